@@ -1,0 +1,23 @@
+import { types } from 'node:util';
+import { invalidArgument } from './errors.js';
+
+export function checkInteger(argument: string, value: unknown, min = 0, max = Number.MAX_SAFE_INTEGER): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max) return value;
+  const range = max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`;
+  throw invalidArgument(argument, `a whole number ${range}`, value);
+}
+
+export function checkBytes(argument: string, value: unknown): Uint8Array {
+  if (types.isUint8Array(value)) return value;
+  throw invalidArgument(argument, 'a Uint8Array or Buffer', value);
+}
+
+export function checkText(argument: string, value: unknown): string {
+  if (typeof value === 'string' && value !== '') return value;
+  throw invalidArgument(argument, 'a string that is not empty', value);
+}
+
+export function checkOptions<T extends object>(options: T): T {
+  if (typeof options === 'object' && options !== null) return options;
+  throw invalidArgument('options', 'an object', options);
+}

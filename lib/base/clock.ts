@@ -1,0 +1,87 @@
+import { abortError, ShardsmithError, throwIfAborted } from './errors.js';
+
+/** Time, passed in so that simulations can drive it. */
+export interface Clock {
+  /** Milliseconds on a scale that never runs backwards. */
+  now(): number;
+  /** Calls back once after `delayMs`. Returns a function that cancels. */
+  schedule(delayMs: number, callback: () => void): () => void;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => performance.now(),
+  schedule(delayMs, callback) {
+    let immediate: NodeJS.Immediate | undefined;
+    // Timers run before I/O. Yield once, so that after a busy spell finished work is not taken for late.
+    const timer = setTimeout(
+      () => {
+        immediate = setImmediate(callback);
+      },
+      Math.min(delayMs, LONGEST_TIMER_MS),
+    );
+    return () => {
+      clearTimeout(timer);
+      clearImmediate(immediate);
+    };
+  },
+};
+
+export const DEFAULT_TIMEOUT_MS = 60_000;
+
+/** What bounds a wait. */
+export interface WaitOptions {
+  signal?: AbortSignal;
+  /** How long one request to a target may take. Default: 60,000. */
+  timeoutMs?: number;
+  clock?: Clock;
+}
+
+// One listener a signal, however many waits share it: Node warns about more than ten.
+const abortCallbacks = new WeakMap<AbortSignal, Set<() => void>>();
+
+/** Calls back when the signal aborts, or at once if it has. Returns a function that stops listening. */
+export function onAbort(signal: AbortSignal | undefined, callback: (error: ShardsmithError) => void): () => void {
+  if (!signal) return () => {};
+  const notify = () => callback(abortError(signal));
+  if (signal.aborted) {
+    notify();
+    return () => {};
+  }
+  const callbacks = abortCallbacks.get(signal) ?? new Set();
+  if (!abortCallbacks.has(signal)) {
+    abortCallbacks.set(signal, callbacks);
+    signal.addEventListener('abort', () => {
+      for (const waiting of callbacks) waiting();
+    });
+  }
+  callbacks.add(notify);
+  return () => void callbacks.delete(notify);
+}
+
+/** Stops waiting for `work` at the deadline or on abort. The work itself is the caller's to stop. */
+export function withDeadline<T>(work: Promise<T>, what: string, options: WaitOptions): Promise<T> {
+  const { signal, timeoutMs = DEFAULT_TIMEOUT_MS, clock = systemClock } = options;
+  const cleanups: (() => void)[] = [];
+  return new Promise<T>((resolve, reject) => {
+    work.then(resolve, reject);
+    const expire = () => reject(new ShardsmithError('ERR_TIMEOUT', `${what} took over ${timeoutMs} ms`, { timeoutMs }));
+    cleanups.push(clock.schedule(timeoutMs, expire), onAbort(signal, reject));
+  }).finally(() => {
+    for (const cleanup of cleanups) cleanup();
+  });
+}
+
+export async function sleep(delayMs: number, { signal, clock = systemClock }: WaitOptions = {}): Promise<void> {
+  let wake = () => {};
+  const woken = new Promise<void>((resolve) => {
+    wake = resolve;
+  });
+  const cancel = clock.schedule(delayMs, wake);
+  const stopListening = onAbort(signal, wake);
+  await woken;
+  cancel();
+  stopListening();
+  throwIfAborted(signal);
+}
