@@ -14,6 +14,8 @@ export type UploadMode = 'new' | 'replace' | 'live';
 export interface CreateOptions extends CallOptions {
   /** Default: `new`. */
   mode?: UploadMode;
+  /** The shard's likely size, where it is known. Only a hint. */
+  expectedBytes?: number;
 }
 
 export interface ListOptions extends CallOptions {
@@ -62,4 +64,10 @@ export interface Target {
   identity?(options?: CallOptions): Promise<string>;
   /** Absent where space has no known limit. */
   capacity?(options?: CallOptions): Promise<Capacity>;
+}
+
+/** Where one shard is, or is to go. */
+export interface ShardPlace {
+  target: Target;
+  name: string;
 }

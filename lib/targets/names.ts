@@ -1,0 +1,32 @@
+import { invalidArgument } from '../base/errors.js';
+import type { ListOptions } from './target.js';
+
+/** What file systems allow. */
+const MAX_NAME_BYTES = 255;
+const SEPARATORS = process.platform === 'win32' ? /[/\\:\0]/ : /[/\0]/;
+const LONE_SURROGATE = /\p{Surrogate}/u;
+
+/** A name is one path component, so that none can lead out of its target. */
+export function checkName(name: unknown, maxBytes = MAX_NAME_BYTES): string {
+  if (
+    typeof name !== 'string' ||
+    ['', '.', '..'].includes(name) ||
+    SEPARATORS.test(name) ||
+    LONE_SURROGATE.test(name) ||
+    Buffer.byteLength(name) > maxBytes
+  ) {
+    throw invalidArgument('name', `a file name of 1 to ${maxBytes} bytes, with no directory`, name);
+  }
+  return name;
+}
+
+/** The names that a listing asks for, in the order of their UTF-8 bytes. */
+export function selectNames(names: Iterable<string>, { prefix = '', after = '' }: ListOptions = {}): string[] {
+  const start = Buffer.from(after);
+  return [...names]
+    .filter((name) => name.startsWith(prefix))
+    .map((name) => Buffer.from(name))
+    .filter((name) => name.compare(start) > 0)
+    .sort(Buffer.compare)
+    .map(String);
+}
