@@ -1,0 +1,40 @@
+import { checkBytes, checkInteger } from '../base/arguments.js';
+import { invalidArgument } from '../base/errors.js';
+import type { Code } from '../codes/code.js';
+
+export function checkCount<T>(argument: string, list: readonly T[], count: number): readonly T[] {
+  if (!Array.isArray(list)) throw invalidArgument(argument, `an array of length ${count}`, list);
+  if (list.length !== count) throw invalidArgument(`${argument}.length`, String(count), list.length);
+  return list;
+}
+
+/** Returns a copy. */
+export function checkShardIndexes(argument: string, indexes: readonly number[], { totalShards }: Code): number[] {
+  if (!Array.isArray(indexes)) throw invalidArgument(argument, 'an array of shard indexes', indexes);
+  const checked: number[] = [];
+  for (let i = 0; i < indexes.length; i++) {
+    const index: number = indexes[i];
+    // The name is built only for a bad value: this runs in every decode.
+    if (!Number.isInteger(index) || index < 0 || index >= totalShards) {
+      checkInteger(`${argument}[${i}]`, index, 0, totalShards - 1);
+    }
+    if (checked.includes(index)) throw invalidArgument(argument, 'free of repeats', indexes);
+    checked.push(index);
+  }
+  return checked;
+}
+
+/** Checks a full set of shards, and returns a view of each unit. */
+export function toUnits(shards: readonly Uint8Array[], { totalShards, parts }: Code): Uint8Array[] {
+  const { length } = checkBytes('shards[0]', checkCount('shards', shards, totalShards)[0]);
+  if (length % parts !== 0) throw invalidArgument("the shards' length", `a multiple of ${parts}`, length);
+  const unitBytes = length / parts;
+  const units: Uint8Array[] = [];
+  for (let index = 0; index < totalShards; index++) {
+    const shard = shards[index] instanceof Uint8Array ? shards[index]! : checkBytes(`shards[${index}]`, shards[index]);
+    if (shard.length !== length) throw invalidArgument(`shards[${index}].length`, String(length), shard.length);
+    if (parts === 1) units.push(shard);
+    else for (let part = 0; part < parts; part++) units.push(shard.subarray(part * unitBytes, (part + 1) * unitBytes));
+  }
+  return units;
+}

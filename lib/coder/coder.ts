@@ -1,0 +1,242 @@
+import { checkBytes, checkInteger, checkOptions } from '../base/arguments.js';
+import { invalidArgument, ShardsmithError, throwIfAborted } from '../base/errors.js';
+import { checkColumns } from '../codes/check-columns.js';
+import { type Code, range } from '../codes/code.js';
+import { Locator } from '../codes/locator.js';
+import { type ApplyOptions, type BufferNamer, Matrix } from '../native/index.js';
+import { checkCount, checkShardIndexes, toUnits } from './arguments.js';
+import { ParityCheck } from './parity-check.js';
+import { DEFAULT_CODE, resolveCode } from './registry.js';
+import { planDecode, planReads, type ReadPlan } from './shard-plans.js';
+import { Turns } from './turns.js';
+import { type ChecksumOptions, type CoderOptions, getUnitCoder, type UnitCoder } from './unit-coder.js';
+
+export interface CallOptions {
+  /** Stops the call. The buffers that it writes are then undefined. */
+  signal?: AbortSignal;
+}
+
+export interface PlanOptions {
+  /** What reading each shard costs, by index: 0 if it is in hand, more if it is slow or remote. Default: all 1. */
+  costs?: readonly number[];
+}
+
+type Shards = readonly Uint8Array[];
+type ShardsWithGaps = readonly (Uint8Array | null | undefined)[];
+
+const nameInEncode: BufferNamer = (role, index) => `${role === 'inputs' ? 'data' : 'parity'}[${index}]`;
+const nameInUpdate: BufferNamer = (role, index) =>
+  role === 'outputs' ? `parity[${index}]` : index === 0 ? 'oldData' : 'newData';
+
+// An update reads its parity and writes it back, so two in the background at once would lose one of the changes.
+const updateTurns = new WeakMap<ArrayBufferLike, Turns>();
+
+/**
+ * Codes buffers that the caller owns, without copies. All the buffers of a call have one length, a multiple of `parts`.
+ * A call checks its arguments before it writes a byte. Leave the buffers of an async call alone until it settles.
+ */
+export class Coder {
+  /** The code's canonical spec. */
+  readonly name: string;
+  readonly dataShards: number;
+  readonly parityShards: number;
+  readonly totalShards: number;
+  /** How many equal parts a shard has: 2 for `hhxor`, 1 for the other built-in codes. */
+  readonly parts: number;
+  readonly backend: string;
+  readonly #code: Code;
+  readonly #units: UnitCoder;
+  readonly #options: ApplyOptions;
+  readonly #encoder: Matrix;
+  readonly #updaters: Matrix[] = [];
+  #parityCheck?: ParityCheck;
+
+  /** The same as `createCoder`. */
+  constructor(spec: string = DEFAULT_CODE, options: CoderOptions = {}) {
+    const { code } = resolveCode(spec);
+    this.#code = code;
+    this.#units = getUnitCoder(code, options);
+    this.#options = { threads: this.#units.threads };
+    this.name = code.name;
+    this.dataShards = code.dataShards;
+    this.parityShards = code.parityShards;
+    this.totalShards = code.totalShards;
+    this.parts = code.parts;
+    this.backend = this.#units.backend;
+    this.#encoder = this.#units.shardEncoder;
+  }
+
+  /** Overwrites `parity` with the parity of `data`. */
+  async encode(data: Shards, parity: Shards, options: ChecksumOptions & CallOptions = {}): Promise<void> {
+    const { checksums, spanBytes } = checkOptions(options);
+    await this.#encoder.apply(data, parity, { ...this.#asyncOptions(options), checksums, spanBytes }, nameInEncode);
+  }
+
+  encodeSync(data: Shards, parity: Shards, options?: ChecksumOptions): void {
+    if (options === undefined) {
+      this.#encoder.applySync(data, parity, this.#options, nameInEncode);
+    } else {
+      const { checksums, spanBytes } = checkOptions(options);
+      this.#encoder.applySync(data, parity, { threads: this.#options.threads, checksums, spanBytes }, nameInEncode);
+    }
+  }
+
+  /**
+   * Overwrites `outputs[i]` with shard `wanted[i]`. `shards` has an entry for every shard: null if it is missing. The
+   * bytes are trusted, so a corrupt shard gives wrong outputs. Throws `ERR_UNRECOVERABLE` if too much is missing.
+   */
+  async decode(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards, options: CallOptions = {}) {
+    const applyOptions = this.#asyncOptions(options);
+    const call = this.#prepareDecode(shards, wanted, outputs);
+    await call?.program.apply(call.inputs, outputs, applyOptions, call.name);
+  }
+
+  decodeSync(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards): void {
+    const call = this.#prepareDecode(shards, wanted, outputs);
+    call?.program.applySync(call.inputs, outputs, this.#options, call.name);
+  }
+
+  /** Whether the parity matches the data, byte for byte. It needs every shard. */
+  async verify(shards: Shards, options: CallOptions = {}): Promise<boolean> {
+    const applyOptions = this.#asyncOptions(options);
+    const units = toUnits(shards, this.#code);
+    return !(await this.#check().findMismatch(units, units[0]!.length, 0, applyOptions));
+  }
+
+  verifySync(shards: Shards): boolean {
+    return !this.#check().findMismatchSync(toUnits(shards, this.#code), 0, this.#options);
+  }
+
+  /**
+   * The indexes of the corrupt shards, found without checksums. It needs every shard, and an MDS code. It is exact for
+   * up to `floor(parityShards / 2)` corrupt shards, and throws `ERR_UNRECOVERABLE` if so few cannot explain the bytes.
+   * More than `ceil(parityShards / 2)` can look like fewer, so prefer checksums where there are any.
+   */
+  async locate(shards: Shards, options: CallOptions = {}): Promise<number[]> {
+    const applyOptions = this.#asyncOptions(options);
+    const units = this.#unitsToLocateIn(shards);
+    const unitBytes = units[0]!.length;
+    let mismatch = await this.#check().findMismatch(units, unitBytes, 0, applyOptions);
+    if (!mismatch) return [];
+    const locator = new Locator(this.#code);
+    while (mismatch) {
+      const remaining = this.#checkAfter(locator, units, mismatch.position);
+      mismatch = await remaining.findMismatch(units, unitBytes, mismatch.checkedBytes, applyOptions);
+    }
+    return locator.conclude();
+  }
+
+  locateSync(shards: Shards): number[] {
+    const units = this.#unitsToLocateIn(shards);
+    let mismatch = this.#check().findMismatchSync(units, 0, this.#options);
+    if (!mismatch) return [];
+    const locator = new Locator(this.#code);
+    while (mismatch) {
+      const remaining = this.#checkAfter(locator, units, mismatch.position);
+      mismatch = remaining.findMismatchSync(units, mismatch.checkedBytes, this.#options);
+    }
+    return locator.conclude();
+  }
+
+  /**
+   * Changes `parity` in place, for data shard `index` going from `oldData` to `newData`. It needs no other data shard.
+   * Several updates of the same parity may be in flight at once.
+   */
+  async update(index: number, oldData: Uint8Array, newData: Uint8Array, parity: Shards, options: CallOptions = {}) {
+    const applyOptions = { ...this.#asyncOptions(options), accumulate: true };
+    const updater = this.#updater(index);
+    const outputs = [...checkCount('parity', parity, this.parityShards)];
+    const { buffer } = checkBytes('parity[0]', outputs[0]);
+    if (!updateTurns.has(buffer)) updateTurns.set(buffer, new Turns());
+    await updateTurns.get(buffer)!.take(() => updater.apply([oldData, newData], outputs, applyOptions, nameInUpdate));
+  }
+
+  updateSync(index: number, oldData: Uint8Array, newData: Uint8Array, parity: Shards): void {
+    const options = { threads: this.#options.threads, accumulate: true };
+    this.#updater(index).applySync([oldData, newData], parity, options, nameInUpdate);
+  }
+
+  /**
+   * The cheapest reads that it finds to get the `wanted` shards from the `available` ones: by default, from all the
+   * others. Give `decode` the shards that it names, and null for the rest. Throws `ERR_UNRECOVERABLE` if there are none.
+   */
+  plan(wanted: readonly number[], available?: readonly number[], options: PlanOptions = {}): ReadPlan {
+    if (Array.isArray(options)) throw invalidArgument('options', 'an object such as { costs }', options);
+    const lost = checkShardIndexes('wanted', wanted, this.#code);
+    const offered =
+      available === undefined
+        ? range(0, this.totalShards).filter((shard) => !lost.includes(shard))
+        : checkShardIndexes('available', available, this.#code);
+    return planReads(this.#units, lost, offered, checkOptions(options).costs);
+  }
+
+  #asyncOptions(options: CallOptions): ApplyOptions {
+    const { signal } = checkOptions(options);
+    throwIfAborted(signal);
+    return { threads: this.#options.threads, signal };
+  }
+
+  #prepareDecode(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards) {
+    checkCount('shards', shards, this.#code.totalShards);
+    const indexes = checkShardIndexes('wanted', wanted, this.#code);
+    checkCount('outputs', outputs, indexes.length);
+    if (indexes.length === 0) return undefined;
+    const inputs: Uint8Array[] = [];
+    const costs: number[] = [];
+    for (let index = 0; index < this.#code.totalShards; index++) {
+      const shard = shards[index];
+      const isMissing = shard === null || shard === undefined;
+      costs.push(isMissing ? Infinity : 1);
+      if (!isMissing) inputs.push(shard);
+    }
+    const name: BufferNamer = (role, place) =>
+      role === 'outputs'
+        ? `outputs[${place}]`
+        : `shards[${[...costs.keys()].filter((i) => costs[i] !== Infinity)[place]}]`;
+    return { program: planDecode(this.#units, indexes, costs).overShards, inputs, name };
+  }
+
+  #check(): ParityCheck {
+    this.#parityCheck ??= new ParityCheck(this.#code, checkColumns(this.#code), this.backend);
+    return this.#parityCheck;
+  }
+
+  #unitsToLocateIn(shards: Shards): Uint8Array[] {
+    const { name, tolerance, parityShards } = this.#code;
+    if (tolerance === parityShards) return toUnits(shards, this.#code);
+    const message = `locate needs an MDS code, which survives any ${parityShards} losses; ${name} is sure of ${tolerance}`;
+    throw new ShardsmithError('ERR_INVALID_ARGUMENT', message, { code: name });
+  }
+
+  /** Shows the locator one position, and returns a check for damage that it has not seen yet. */
+  #checkAfter(locator: Locator, units: Shards, position: number): ParityCheck {
+    locator.observe(units.map((unit) => unit[position]!));
+    return new ParityCheck(this.#code, locator.columns, this.backend);
+  }
+
+  /** The shard's columns, twice: adding the old data's share of the parity takes it out. */
+  #updater(index: number): Matrix {
+    const { dataShards, parityShards, parts, parityRows } = this.#code;
+    checkInteger('index', index, 0, dataShards - 1);
+    if (!this.#updaters[index]) {
+      const rows = range(0, parityShards * parts).flatMap((row) => {
+        const share = range(0, parts).map((part) => parityRows[(row * dataShards + index) * parts + part]!);
+        return [...share, ...share];
+      });
+      const coefficients = Uint8Array.from(rows);
+      this.#updaters[index] = new Matrix({
+        inputs: 2,
+        outputs: parityShards,
+        parts,
+        coefficients,
+        backend: this.backend,
+      });
+    }
+    return this.#updaters[index];
+  }
+}
+
+/** A coder for a spec such as `rs-10-4`, `lrc-12-2-2` or `RS-6-3-1024k`. The default is `rs-6-3`. */
+export function createCoder(spec?: string, options?: CoderOptions): Coder {
+  return new Coder(spec, options);
+}
