@@ -2,21 +2,52 @@ import { join } from 'node:path';
 import { ShardsmithError } from '../base/errors.js';
 
 /**
- * What native/addon.cc exports. A call is `(matrix, flags, threads, chunkBytes, spanBytes, checksums, ...buffers)`:
- * Node-API reads arguments several times faster than array elements.
+ * The arguments of a coding call, in the order of native/call.h. The buffers come one by one, because Node-API reads
+ * arguments several times faster than array elements.
  */
-export interface Addon {
+export type Call = [
+  handle: number,
+  threads: number,
+  extra: number | ((checksums: Uint32Array) => void),
+  checksums: Uint32Array | undefined,
+  spanBytes: number,
+  chunkBytes: number,
+  accumulate: number,
+  ...buffers: Uint8Array[],
+];
+export const HANDLE = 0;
+export const EXTRA = 2;
+export const CHECKSUMS = 3;
+export const CHUNK_BYTES = 5;
+export const FIRST_BUFFER = 7;
+
+/** Why the addon refused a call. `buffer` counts inputs, then outputs, then the checksums. */
+export type Fault = [
+  kind: 'stale' | 'count' | 'type' | 'detached' | 'length' | 'overlap' | 'chunks' | 'parts',
+  buffer: number,
+  overlappedOrLength: number,
+];
+
+export type CodingFunction = (...call: Call) => number | undefined | Fault;
+
+/** What native/addon.cc exports. */
+interface Addon {
   readonly isalVersion: string;
   /** Usable on this CPU, best first. */
   readonly backends: readonly string[];
-  /** Returns a handle, which lasts until newer matrices push this one out of the addon's bounded table. */
-  prepare(backend: number, inputs: number, outputs: number, parts: number, coefficients: Uint8Array): number;
-  /** Runs a whole call. Returns a `Status`. */
-  apply(...call: unknown[]): number;
-  crc32c(bytes: unknown, previous: number): number;
-  crc32cSpans(bytes: unknown, spanBytes: number, checksums: Uint32Array): void;
-  /** How many bytes lie between the view's start and the next 4 KiB boundary. */
-  bytesToPageBoundary(bytes: Uint8Array): number;
+  /** Returns a handle, which goes stale when newer matrices push this one out of the addon's bounded table. */
+  prepare(backend: number, columns: number, rows: number, parts: number, coefficients: Uint8Array): number;
+  /** Runs a whole call. */
+  readonly apply: CodingFunction;
+  /** Runs a call for about a millisecond from the position `extra`. Returns the next position, unless it has ended. */
+  readonly applySlice: CodingFunction;
+  /** Starts a call in the background and returns its id, if all its buffers are shared. Calls `extra` at the end. */
+  readonly start: CodingFunction;
+  cancel(id: number): void;
+  crc32c(bytes: Uint8Array, previous: number): number;
+  crc32cSpans(bytes: Uint8Array, spanBytes: number, checksums: Uint32Array): void;
+  /** How far the view's start is from the next multiple of 64. */
+  bytesToAlignment(bytes: Uint8Array): number;
 }
 
 function load(): Addon {

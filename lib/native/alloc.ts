@@ -25,7 +25,7 @@ function allocBlock(count: number, shardBytes: number, stride: number): Buffer[]
   } catch (cause) {
     throw new ShardsmithError('ERR_NO_SPACE', `cannot allocate ${bytes} bytes of memory`, { bytes }, { cause });
   }
-  const start = addon.bytesToPageBoundary(new Uint8Array(block, 0, 1)) % LINE_BYTES;
+  const start = addon.bytesToAlignment(new Uint8Array(block, 0, 1));
   return Array.from({ length: count }, (_, index) => Buffer.from(block, start + index * stride, shardBytes));
 }
 

@@ -1,4 +1,5 @@
 export { allocShards } from './alloc.js';
 export { isalVersion, listBackends, resolveBackend } from './backends.js';
 export { crc32c, crc32cSpans } from './checksums.js';
-export { type ApplyOptions, type BufferNamer, Matrix, type MatrixSpec } from './matrix.js';
+export type { BufferNamer } from './faults.js';
+export { type ApplyOptions, Matrix, type MatrixSpec } from './matrix.js';

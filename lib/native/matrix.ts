@@ -1,3 +1,19 @@
+import { availableParallelism } from 'node:os';
+import { checkBytes, checkInteger, checkOptions } from '../base/arguments.js';
+import { invalidArgument, throwIfAborted } from '../base/errors.js';
+import { addon, type Call, type CodingFunction, FIRST_BUFFER, HANDLE } from './addon.js';
+import { runInBackground, runInSlices } from './async.js';
+import { resolveBackend } from './backends.js';
+import { type BufferNamer, faultError, indexedName } from './faults.js';
+
+const MOST_COLUMNS = 1024;
+const CORES = availableParallelism();
+// Memory, not arithmetic, limits a call on more threads than this.
+const DEFAULT_THREADS = Math.min(CORES, 8);
+// A call that moves fewer bytes ends sooner than a sleeping thread wakes.
+const LEAST_BACKGROUND_BYTES = 2 ** 21;
+const NO_OPTIONS: ApplyOptions = {};
+
 /** A matrix over GF(256), polynomial 0x11d. */
 export interface MatrixSpec {
   /** How many input buffers a call takes. `inputs * parts` is at most 1,024. */
@@ -16,7 +32,7 @@ export interface MatrixSpec {
 }
 
 export interface ApplyOptions {
-  /** The most threads that the call may use. Default: one for each core. Small calls use one. */
+  /** The most threads that the call may use. Default: one for each core, up to 8. Small calls use one. */
   threads?: number;
   /** Stops an async call. Its outputs are then undefined. */
   signal?: AbortSignal;
@@ -30,30 +46,100 @@ export interface ApplyOptions {
   chunkBytes?: number;
 }
 
-/** What error messages call a buffer, such as "parity[2]". */
-export type BufferNamer = (role: 'inputs' | 'outputs', index: number) => string;
-
 /**
  * A matrix that is ready to multiply buffers of one length. A call checks all its arguments before it writes a byte.
  * It needs no freeing.
  */
-export declare class Matrix {
+export class Matrix {
   readonly inputs: number;
   readonly outputs: number;
   readonly parts: number;
   readonly backend: string;
-  constructor(spec: MatrixSpec);
+  readonly #coefficients: Uint8Array;
+  /** Roughly how many bytes a call moves for each byte of a buffer. */
+  readonly #weight: number;
+  #handle = -1;
+
+  constructor({ inputs, outputs, parts = 1, coefficients, backend }: MatrixSpec) {
+    this.parts = checkInteger('parts', parts, 1, MOST_COLUMNS);
+    this.inputs = checkInteger('inputs', inputs, 1, Math.floor(MOST_COLUMNS / parts));
+    this.outputs = checkInteger('outputs', outputs, 0, Math.floor(MOST_COLUMNS / parts));
+    this.backend = resolveBackend(backend);
+    this.#coefficients = new Uint8Array(checkBytes('coefficients', coefficients));
+    const count = inputs * outputs * parts * parts;
+    if (this.#coefficients.length !== count) throw invalidArgument('coefficients', `${count} bytes long`, coefficients);
+    this.#weight = inputs * Math.max(1, outputs / 4) + outputs;
+  }
+
   applySync(
     inputs: readonly Uint8Array[],
     outputs: readonly Uint8Array[],
-    options?: ApplyOptions,
-    name?: BufferNamer,
-  ): void;
+    options = NO_OPTIONS,
+    name: BufferNamer = indexedName,
+  ): void {
+    this.#invoke(addon.apply, this.#toCall(inputs, outputs, options, name), name);
+  }
+
   /** Settles only once no thread touches the buffers. The arrays may be reused as soon as it returns. */
   apply(
     inputs: readonly Uint8Array[],
     outputs: readonly Uint8Array[],
-    options?: ApplyOptions,
-    name?: BufferNamer,
-  ): Promise<void>;
+    options = NO_OPTIONS,
+    name: BufferNamer = indexedName,
+  ): Promise<void> {
+    try {
+      const call = this.#toCall(inputs, outputs, options, name);
+      const task = { call, signal: options.signal, invoke: (fn: CodingFunction) => this.#invoke(fn, call, name) };
+      const isLarge = (inputs[0]?.length ?? 0) * this.#weight >= LEAST_BACKGROUND_BYTES;
+      // Slices never run at the same time, so calls that accumulate into the same outputs cannot lose an XOR.
+      return (isLarge && !options.accumulate && runInBackground(task)) || runInSlices(task);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  #toCall(
+    inputs: readonly Uint8Array[],
+    outputs: readonly Uint8Array[],
+    options: ApplyOptions,
+    name: BufferNamer,
+  ): Call {
+    checkBuffers(inputs, this.inputs, 'inputs', name);
+    checkBuffers(outputs, this.outputs, 'outputs', name);
+    const { threads, signal, checksums, spanBytes, chunkBytes, accumulate } = checkOptions(options);
+    if (signal !== undefined && !(signal instanceof AbortSignal))
+      throw invalidArgument('signal', 'an AbortSignal', signal);
+    throwIfAborted(signal);
+    const call = new Array(FIRST_BUFFER + this.inputs + this.outputs) as Call;
+    call[0] = this.#handle;
+    call[1] = threads === undefined ? DEFAULT_THREADS : Math.min(checkInteger('threads', threads, 1), CORES);
+    call[2] = 0;
+    call[3] = checksums;
+    call[4] = spanBytes === undefined ? 0 : checkInteger('spanBytes', spanBytes, 1);
+    call[5] = chunkBytes === undefined ? 0 : checkInteger('chunkBytes', chunkBytes, 1);
+    call[6] = accumulate ? 1 : 0;
+    for (let i = 0; i < this.inputs; i++) call[FIRST_BUFFER + i] = inputs[i]!;
+    for (let i = 0; i < this.outputs; i++) call[FIRST_BUFFER + this.inputs + i] = outputs[i]!;
+    return call;
+  }
+
+  #invoke(fn: CodingFunction, call: Call, name: BufferNamer): number | undefined {
+    const result = fn(...call);
+    if (typeof result !== 'object') return result;
+    if (result[0] !== 'stale') throw faultError(result, call, this, name);
+    if (call[HANDLE] === this.#handle) {
+      const { inputs, outputs, parts } = this;
+      const backend = addon.backends.indexOf(this.backend);
+      this.#handle = addon.prepare(backend, inputs * parts, outputs * parts, parts, this.#coefficients);
+    }
+    call[HANDLE] = this.#handle;
+    return this.#invoke(fn, call, name);
+  }
+}
+
+function checkBuffers(buffers: unknown, count: number, role: 'inputs' | 'outputs', name: BufferNamer): void {
+  if (Array.isArray(buffers) && buffers.length === count) return;
+  const argument = name(role, 0).replace(/\[\d+\]$/, '');
+  if (Array.isArray(buffers)) throw invalidArgument(`${argument}.length`, String(count), buffers.length);
+  throw invalidArgument(argument, `an array of ${count} buffers`, buffers);
 }

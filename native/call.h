@@ -1,0 +1,57 @@
+// Reads and checks the arguments of a coding call. This is the hot path, so it uses Node-API's C functions: their
+// C++ wrappers check each value's type several times.
+#pragma once
+
+#include <napi.h>
+
+#include "job.h"
+#include "plan_table.h"
+
+namespace shardsmith {
+
+// The order of the arguments, as in lib/native/addon.ts.
+enum Argument : size_t { kHandle, kThreads, kExtra, kChecksums, kSpanBytes, kChunkBytes, kAccumulate, kFirstBuffer };
+
+// Why a call was refused. lib/native turns it into an error. `buffer` counts inputs, then outputs, then checksums.
+struct Fault {
+  const char* kind;
+  size_t buffer = 0;
+  size_t other = 0;  // The buffer that it overlaps, or the length that it should have.
+
+  Napi::Value toValue(Napi::Env env) const;
+};
+
+// Lives on the stack, and is valid until JavaScript runs again.
+class Call {
+ public:
+  Call(napi_env env, napi_callback_info info);
+
+  // Fills in `work`. If it returns false, `fault` says why.
+  bool check(const PlanTable& plans);
+
+  // Whether every buffer views a SharedArrayBuffer, which can be neither detached nor shrunk.
+  bool isShared() const;
+
+  Napi::Value argument(size_t index) const { return {env_, arguments_[index]}; }
+  size_t size(Argument index) const;
+
+  void* data;  // The function's own.
+  const std::shared_ptr<const Plan>* plan;
+  Work work;
+  Fault fault;
+
+ private:
+  bool readBuffers();
+  bool readChecksums();
+  bool checkOverlap();
+  void spreadParts();
+  bool isDetached(napi_value view) const;
+  bool refuse(const char* kind, size_t buffer = 0, size_t other = 0);
+
+  napi_env env_;
+  size_t count_;
+  napi_value arguments_[kFirstBuffer + kMostSlots];
+  uint8_t* slots_[kMostSlots];
+};
+
+}  // namespace shardsmith

@@ -1,0 +1,97 @@
+#include "job.h"
+
+#include <algorithm>
+
+#include "crc32c.h"
+
+namespace shardsmith {
+namespace {
+
+// Amounts of work, in the unit of Plan::weight.
+constexpr size_t kWorkPerThread = 1 << 20;  // Less does not repay waking a thread.
+constexpr size_t kLeastClaim = 256 << 10;
+constexpr size_t kMostClaim = 2 << 20;  // Bounds how far a deadline is overrun.
+
+constexpr size_t kClaimUnitBytes = 256;
+constexpr size_t kCacheBytes = 32 << 20;
+
+size_t divideUp(size_t dividend, size_t divisor) { return (dividend + divisor - 1) / divisor; }
+
+}  // namespace
+
+size_t Work::checksumCount() const {
+  if (spanBytes == 0) return plan->buffers();
+  if (bufferBytes == 0) return 0;
+  return plan->buffers() * (bufferBytes / chunkBytes) * plan->parts() * divideUp(chunkBytes / plan->parts(), spanBytes);
+}
+
+Job::Job(const Work& work, size_t from)
+    : work_(work), end_(work.positions()), partBytes_(work.chunkBytes / work.plan->parts()), next_(from) {
+  threads_ = std::clamp<size_t>((end_ - from) * work.plan->weight() / kWorkPerThread, 1, work.threads);
+}
+
+void Job::run(Clock::time_point deadline) {
+  const size_t weight = work_.plan->weight();
+  size_t from = next_;
+  while (from < end_) {
+    size_t to = end_;
+    if (threads_ > 1 || (deadline != kNoDeadline && (end_ - from) * weight > kMostClaim)) {
+      // Claims shrink towards the end, so that the threads finish together.
+      const size_t claim = std::clamp((end_ - from) * weight / (2 * threads_), kLeastClaim, kMostClaim);
+      to = std::min(end_, from + divideUp(claim / weight + 1, kClaimUnitBytes) * kClaimUnitBytes);
+    }
+    if (!next_.compare_exchange_strong(from, to)) continue;
+    code(from, to);
+    if (to == end_ || (deadline != kNoDeadline && Clock::now() >= deadline)) return;
+    from = next_;
+  }
+}
+
+void Job::code(size_t from, size_t to) {
+  const Plan& plan = *work_.plan;
+  uint32_t crcs[kMostSlots];
+  Strip strip = {work_.slots,
+                 0,
+                 0,
+                 work_.checksums ? crcs : nullptr,
+                 work_.accumulate,
+                 work_.bufferBytes * plan.buffers() > kCacheBytes};
+  for (size_t position = from; position < to; position += strip.bytes) {
+    const size_t chunk = position / partBytes_;
+    const size_t inPart = position % partBytes_;
+    strip.offset = chunk * work_.chunkBytes + inPart;
+    strip.bytes = std::min(to - position, partBytes_ - inPart);
+    if (strip.crcs) {
+      if (work_.spanBytes) strip.bytes = std::min(strip.bytes, work_.spanBytes - inPart % work_.spanBytes);
+      std::fill_n(crcs, plan.buffers() * plan.parts(), ~0u);
+    }
+    plan.apply(strip);
+    if (strip.crcs) record(crcs, chunk, inPart, inPart + strip.bytes);
+  }
+}
+
+// A CRC is linear, so each piece's share of it can be XORed in by any thread, in any order.
+void Job::record(const uint32_t* crcs, size_t chunk, size_t from, size_t to) {
+  const size_t parts = work_.plan->parts();
+  const size_t buffers = work_.plan->buffers();
+  const size_t spanBytes = work_.spanBytes;
+  const size_t perBuffer = work_.checksumCount() / buffers;
+  const std::lock_guard lock(checksumsMutex_);
+  for (size_t part = 0; part < parts; ++part) {
+    const size_t partIndex = chunk * parts + part;
+    size_t index = 0;
+    size_t bytesAfter = work_.bufferBytes - partIndex * partBytes_ - to;
+    if (spanBytes) {
+      const size_t span = from / spanBytes;
+      index = partIndex * divideUp(partBytes_, spanBytes) + span;
+      bytesAfter = std::min(partBytes_, (span + 1) * spanBytes) - to;
+    }
+    const uint32_t shift = crcShift(bytesAfter);
+    for (size_t buffer = 0; buffer < buffers; ++buffer) {
+      const uint32_t crc = ~crcs[buffer * parts + part];
+      work_.checksums[buffer * perBuffer + index] ^= bytesAfter ? crcMultiply(shift, crc) : crc;
+    }
+  }
+}
+
+}  // namespace shardsmith

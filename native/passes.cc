@@ -1,0 +1,154 @@
+#include "passes.h"
+
+#include <algorithm>
+#include <bitset>
+#include <map>
+
+#include "blocks.h"
+
+namespace shardsmith {
+namespace {
+
+using Support = std::bitset<kMostColumns>;
+
+// What it costs to fetch an input for a pass, where one product costs 1.
+constexpr size_t kFetchCost = 2;
+
+// Rows that read much the same columns.
+struct Cluster {
+  Indexes rows;
+  Support support;
+};
+
+Support supportOf(const Matrix& matrix, size_t row) {
+  Support support;
+  for (size_t column = 0; column < matrix.columns; ++column) support[column] = matrix.at(row, column) != 0;
+  return support;
+}
+
+Indexes columnsOf(const Matrix& matrix, const Indexes& rows) {
+  Indexes columns;
+  for (uint16_t column = 0; column < matrix.columns; ++column) {
+    if (std::any_of(rows.begin(), rows.end(), [&](size_t row) { return matrix.at(row, column) != 0; })) {
+      columns.push_back(column);
+    }
+  }
+  return columns;
+}
+
+// A row joins a cluster if the fetches that it saves outweigh the zeros that get multiplied.
+void addToCluster(std::vector<Cluster>& clusters, uint16_t row, const Support& support, size_t mostRows) {
+  const size_t costAlone = support.count() * (kFetchCost + 1);
+  for (Cluster& cluster : clusters) {
+    const size_t rows = std::min(cluster.rows.size(), mostRows - 1);
+    const size_t costApart = cluster.support.count() * (kFetchCost + rows) + costAlone;
+    if ((cluster.support | support).count() * (kFetchCost + rows + 1) > costApart) continue;
+    cluster.rows.push_back(row);
+    cluster.support |= support;
+    return;
+  }
+  clusters.push_back({{row}, support});
+}
+
+// Moves every block of `width` columns from `rest` to the layout. Returns how many there were.
+size_t takeBlocks(const Matrix& matrix, size_t width, Indexes& rest, PassLayout& layout) {
+  // Column j of a block is its first column with row r swapped for row r XOR j.
+  const auto keyOf = [&](size_t column, size_t swap) {
+    uint32_t key = 0;
+    for (size_t r = 0; r < (layout.rows.size() & ~size_t{1}); ++r)
+      key = key << 8 | matrix.at(layout.rows[r ^ swap], column);
+    return key;
+  };
+  std::map<uint32_t, Indexes> unused;
+  for (uint16_t column : rest) unused[keyOf(column, 0)].push_back(column);
+  rest.clear();
+  size_t blocks = 0;
+  for (auto& [key, candidates] : unused) {
+    while (!candidates.empty()) {
+      const uint16_t first = candidates.back();
+      Indexes block;
+      for (size_t j = 0; j < width; ++j) {
+        const auto match = unused.find(keyOf(first, j));
+        if (match == unused.end() || match->second.empty()) break;
+        block.push_back(match->second.back());
+        match->second.pop_back();
+      }
+      Indexes& into = block.size() == width ? layout.columns : rest;
+      into.insert(into.end(), block.begin(), block.end());
+      blocks += block.size() == width;
+    }
+  }
+  std::sort(rest.begin(), rest.end());
+  return blocks;
+}
+
+void addCoefficients(const Matrix& matrix, const uint16_t* block, size_t width, PassLayout& layout) {
+  const size_t rows = layout.rows.size();
+  const bool changesBasis = layout.quads + layout.pairs > 0;
+  for (size_t column = 0; column < width; ++column) {
+    for (size_t row = 0; row < rows; ++row) {
+      if (!hasProduct(rows, row, column)) continue;
+      uint8_t coefficient = 0;
+      for (size_t r = 0; r < rows; ++r) {
+        if (changesBasis ? !isRowSummedInto(rows, r, row) : r != row) continue;
+        for (size_t c = 0; c < width; ++c) {
+          if (isSummedInto(column, c)) coefficient ^= matrix.at(layout.rows[r], block[c]);
+        }
+      }
+      layout.coefficients.push_back(coefficient);
+    }
+  }
+}
+
+PassLayout layOutInOrder(const Matrix& matrix, const Indexes& rows, bool usesBlocks) {
+  PassLayout layout;
+  layout.rows = rows;
+  Indexes rest = columnsOf(matrix, rows);
+  if (usesBlocks && rows.size() == 4) layout.quads = takeBlocks(matrix, 4, rest, layout);
+  if (usesBlocks) layout.pairs = takeBlocks(matrix, 2, rest, layout);
+  layout.columns.insert(layout.columns.end(), rest.begin(), rest.end());
+  for (size_t at = 0, width; at < layout.columns.size(); at += width) {
+    width = at < 4 * layout.quads ? 4 : at < 4 * layout.quads + 2 * layout.pairs ? 2 : 1;
+    addCoefficients(matrix, &layout.columns[at], width, layout);
+  }
+  return layout;
+}
+
+// Tries each way to pair the rows, and keeps the one with the fewest products.
+PassLayout layOut(const Matrix& matrix, Indexes rows, const Kernels& kernels) {
+  const bool usesBlocks = kernels.usesBlocks && rows.size() >= 2 && rows.size() <= 4;
+  PassLayout best = layOutInOrder(matrix, rows, usesBlocks);
+  for (int turn = 0; usesBlocks && rows.size() > 2 && turn < 2; ++turn) {
+    std::rotate(rows.begin(), rows.begin() + 1, rows.begin() + 3);
+    PassLayout other = layOutInOrder(matrix, rows, true);
+    if (other.coefficients.size() < best.coefficients.size()) best = std::move(other);
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<PassLayout> layOutPasses(const Matrix& matrix, const Kernels& kernels) {
+  std::vector<Cluster> clusters;
+  Indexes sums;
+  for (uint16_t row = 0; row < matrix.rows; ++row) {
+    const uint8_t* first = matrix.coefficients + row * matrix.columns;
+    const uint8_t largest = *std::max_element(first, first + matrix.columns);
+    if (largest == 1 && kernels.add) {
+      sums.push_back(row);
+    } else if (largest != 0) {
+      addToCluster(clusters, row, supportOf(matrix, row), kernels.mostRows);
+    }
+  }
+  std::vector<PassLayout> layouts;
+  for (const Cluster& cluster : clusters) {
+    for (size_t at = 0; at < cluster.rows.size(); at += kernels.mostRows) {
+      const size_t end = std::min(at + kernels.mostRows, cluster.rows.size());
+      layouts.push_back(layOut(matrix, {cluster.rows.begin() + at, cluster.rows.begin() + end}, kernels));
+    }
+  }
+  for (uint16_t row : sums) layouts.push_back({{row}, columnsOf(matrix, {row}), 0, 0, true, {}});
+  return layouts;
+}
+
+}  // namespace shardsmith
