@@ -1,4 +1,5 @@
-import { abortError, ShardsmithError, throwIfAborted } from './errors.js';
+import { checkInteger, checkOptions } from './arguments.js';
+import { abortError, invalidArgument, ShardsmithError, throwIfAborted } from './errors.js';
 
 /** Time, passed in so that simulations can drive it. */
 export interface Clock {
@@ -36,6 +37,13 @@ export interface WaitOptions {
   /** How long one request to a target may take. Default: 60,000. */
   timeoutMs?: number;
   clock?: Clock;
+}
+
+export function checkWaitOptions(options: WaitOptions): void {
+  const { signal, timeoutMs } = checkOptions(options);
+  if (signal !== undefined && !(signal instanceof AbortSignal))
+    throw invalidArgument('signal', 'an AbortSignal', signal);
+  if (timeoutMs !== undefined) checkInteger('timeoutMs', timeoutMs, 1);
 }
 
 // One listener a signal, however many waits share it: Node warns about more than ten.

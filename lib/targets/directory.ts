@@ -16,8 +16,8 @@ export class DirectoryTarget implements Target {
     this.location = resolve(checkText('path', path));
   }
 
-  async create(name: string, { mode = 'new' }: CreateOptions = {}): Promise<Upload> {
-    return DurableFile.create(this.pathOf(name), mode);
+  async create(name: string, { mode = 'new', permissions }: CreateOptions = {}): Promise<Upload> {
+    return DurableFile.create(this.pathOf(name), mode, permissions);
   }
 
   async open(name: string): Promise<ShardHandle> {

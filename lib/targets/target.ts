@@ -16,6 +16,8 @@ export interface CreateOptions extends CallOptions {
   mode?: UploadMode;
   /** The shard's likely size, where it is known. Only a hint. */
   expectedBytes?: number;
+  /** File permissions, before the umask, where shards are local files. Default: 0o666. */
+  permissions?: number;
 }
 
 export interface ListOptions extends CallOptions {

@@ -1,0 +1,78 @@
+import { Writable } from 'node:stream';
+
+import { checkWaitOptions, onAbort } from '../base/clock.js';
+import type { Target } from '../targets/target.js';
+import type { GroupWriter } from './group-writer.js';
+import { ShardSet, type WriteOptions, type WriteResult } from './shard-set.js';
+
+/**
+ * A stream that writes one group. It finishes only once the shards are durable, and emits `failure`, with the
+ * shard and the error, whenever it drops one.
+ */
+export class StripedWriter extends Writable {
+  /** Set before `finish` is emitted. */
+  result: WriteResult | undefined;
+  private readonly stop = new AbortController();
+  private readonly set: ShardSet;
+  private writer!: GroupWriter;
+  private outcome: Promise<WriteResult> | undefined;
+  private endInput = () => {};
+
+  /** Use `createStripedWriter`. */
+  constructor(targets: readonly Target[], options: WriteOptions) {
+    super({ highWaterMark: 1024 * 1024 });
+    checkWaitOptions(options);
+    const { signal } = this.stop;
+    this.set = new ShardSet(targets, {
+      ...options,
+      signal,
+      onFailure: (failure) => process.nextTick(() => this.emit('failure', failure)),
+    });
+    const stopListening = onAbort(options.signal, (error) => this.destroy(error));
+    this.once('close', stopListening);
+  }
+
+  override _construct(callback: (error?: Error) => void): void {
+    let isReady = false;
+    this.outcome = this.set.write((writer) => {
+      this.writer = writer;
+      isReady = true;
+      callback();
+      return new Promise((resolve, reject) => {
+        this.endInput = resolve;
+        onAbort(this.stop.signal, reject);
+      });
+    });
+    this.outcome.catch((error) => isReady || callback(error));
+  }
+
+  override _writev(chunks: { chunk: Buffer }[], callback: (error?: Error) => void): void {
+    (async () => {
+      for (const { chunk } of chunks) await this.writer.write(chunk);
+    })().then(() => callback(), callback);
+  }
+
+  override _final(callback: (error?: Error) => void): void {
+    this.endInput();
+    this.outcome!.then((result) => {
+      this.result = result;
+      callback();
+    }, callback);
+  }
+
+  override destroy(error?: Error): this {
+    // Node holds `_destroy` back until `_construct` is done, which may be waiting for a target.
+    if (!this.result) this.stop.abort(error);
+    return super.destroy(error);
+  }
+
+  override _destroy(error: Error | null, callback: (error: Error | null) => void): void {
+    const done = () => callback(error);
+    Promise.resolve(this.outcome).then(done, done);
+  }
+}
+
+/** A stream that codes what is written to it, and deals the shards to the targets in turn. */
+export function createStripedWriter(targets: readonly Target[], options: WriteOptions = {}): StripedWriter {
+  return new StripedWriter(targets, options);
+}
