@@ -13,7 +13,7 @@ constexpr size_t kLeastClaim = 256 << 10;
 constexpr size_t kMostClaim = 2 << 20;  // Bounds how far a deadline is overrun.
 
 constexpr size_t kClaimUnitBytes = 256;
-constexpr size_t kCacheBytes = 32 << 20;
+constexpr size_t kCacheBytes = 20 << 20;  // A call that touches more writes past the cache.
 
 size_t divideUp(size_t dividend, size_t divisor) { return (dividend + divisor - 1) / divisor; }
 

@@ -10,6 +10,7 @@ namespace shardsmith {
 constexpr size_t kMostColumns = 1024;  // Also the most rows.
 constexpr size_t kMostSlots = 2 * kMostColumns;
 constexpr size_t kMostPassRows = 6;
+constexpr size_t kMostSummedInputs = 256;  // By one pass, which keeps their states on its stack.
 
 // A run of bytes at one offset in every input and output. A slot is an input's column, or an output's row plus the
 // number of columns.
@@ -39,6 +40,8 @@ using Kernel = void (*)(const Pass&, const Strip&);
 // Advances a CRC32C register: neither argument nor result is inverted.
 using Crc32c = uint32_t (*)(uint32_t crc, const uint8_t* bytes, size_t count);
 
+uint32_t isalCrc32c(uint32_t crc, const uint8_t* bytes, size_t count);
+
 enum class FactorForm {
   kNibbleTables,  // 32 bytes: the products of each low nibble, then of each high nibble.
   kBitMatrix,     // 8 bytes: the operand of gf2p8affine.
@@ -48,7 +51,7 @@ enum class FactorForm {
 struct Kernels {
   FactorForm form;
   size_t mostRows;
-  bool usesBlocks;                 // See passes.h.
+  size_t leastBlockRows;           // Passes of this many rows, up to 4, use the blocks of blocks.h.
   Kernel multiply[kMostPassRows];  // By the number of rows, less one.
   Kernel add;                      // One row of ones. May be null.
   Crc32c crc32c;

@@ -50,6 +50,16 @@ void addToCluster(std::vector<Cluster>& clusters, uint16_t row, const Support& s
   clusters.push_back({{row}, support});
 }
 
+// Appends blocks in the order first, last, second... Buffers are often evenly spaced, and a load that steps evenly from
+// one to the next sets the CPU prefetching more of them than there are, which costs up to a third of the speed.
+void appendZigzag(const Indexes& blocks, size_t width, Indexes& columns) {
+  const size_t count = blocks.size() / width;
+  for (size_t i = 0; i < count; ++i) {
+    const auto block = blocks.begin() + width * (i % 2 == 0 ? i / 2 : count - 1 - i / 2);
+    columns.insert(columns.end(), block, block + width);
+  }
+}
+
 // Moves every block of `width` columns from `rest` to the layout. Returns how many there were.
 size_t takeBlocks(const Matrix& matrix, size_t width, Indexes& rest, PassLayout& layout) {
   // Column j of a block is its first column with row r swapped for row r XOR j.
@@ -62,7 +72,7 @@ size_t takeBlocks(const Matrix& matrix, size_t width, Indexes& rest, PassLayout&
   std::map<uint32_t, Indexes> unused;
   for (uint16_t column : rest) unused[keyOf(column, 0)].push_back(column);
   rest.clear();
-  size_t blocks = 0;
+  Indexes blocks;
   for (auto& [key, candidates] : unused) {
     while (!candidates.empty()) {
       const uint16_t first = candidates.back();
@@ -73,13 +83,13 @@ size_t takeBlocks(const Matrix& matrix, size_t width, Indexes& rest, PassLayout&
         block.push_back(match->second.back());
         match->second.pop_back();
       }
-      Indexes& into = block.size() == width ? layout.columns : rest;
+      Indexes& into = block.size() == width ? blocks : rest;
       into.insert(into.end(), block.begin(), block.end());
-      blocks += block.size() == width;
     }
   }
   std::sort(rest.begin(), rest.end());
-  return blocks;
+  appendZigzag(blocks, width, layout.columns);
+  return blocks.size() / width;
 }
 
 void addCoefficients(const Matrix& matrix, const uint16_t* block, size_t width, PassLayout& layout) {
@@ -106,7 +116,7 @@ PassLayout layOutInOrder(const Matrix& matrix, const Indexes& rows, bool usesBlo
   Indexes rest = columnsOf(matrix, rows);
   if (usesBlocks && rows.size() == 4) layout.quads = takeBlocks(matrix, 4, rest, layout);
   if (usesBlocks) layout.pairs = takeBlocks(matrix, 2, rest, layout);
-  layout.columns.insert(layout.columns.end(), rest.begin(), rest.end());
+  appendZigzag(rest, 1, layout.columns);
   for (size_t at = 0, width; at < layout.columns.size(); at += width) {
     width = at < 4 * layout.quads ? 4 : at < 4 * layout.quads + 2 * layout.pairs ? 2 : 1;
     addCoefficients(matrix, &layout.columns[at], width, layout);
@@ -116,7 +126,7 @@ PassLayout layOutInOrder(const Matrix& matrix, const Indexes& rows, bool usesBlo
 
 // Tries each way to pair the rows, and keeps the one with the fewest products.
 PassLayout layOut(const Matrix& matrix, Indexes rows, const Kernels& kernels) {
-  const bool usesBlocks = kernels.usesBlocks && rows.size() >= 2 && rows.size() <= 4;
+  const bool usesBlocks = rows.size() >= kernels.leastBlockRows && rows.size() <= 4;
   PassLayout best = layOutInOrder(matrix, rows, usesBlocks);
   for (int turn = 0; usesBlocks && rows.size() > 2 && turn < 2; ++turn) {
     std::rotate(rows.begin(), rows.begin() + 1, rows.begin() + 3);
@@ -124,6 +134,36 @@ PassLayout layOut(const Matrix& matrix, Indexes rows, const Kernels& kernels) {
     if (other.coefficients.size() < best.coefficients.size()) best = std::move(other);
   }
   return best;
+}
+
+// A first pass of `firstRows`, then passes of `passRows`.
+std::vector<PassLayout> layOutRuns(const Matrix& matrix, const Indexes& rows, size_t firstRows, size_t passRows,
+                                   const Kernels& kernels) {
+  std::vector<PassLayout> layouts;
+  for (size_t at = 0, end = firstRows; at < rows.size(); at = end, end = std::min(end + passRows, rows.size())) {
+    layouts.push_back(layOut(matrix, {rows.begin() + at, rows.begin() + end}, kernels));
+  }
+  return layouts;
+}
+
+size_t costOf(const std::vector<PassLayout>& layouts) {
+  size_t cost = 0;
+  for (const PassLayout& layout : layouts) cost += kFetchCost * layout.columns.size() + layout.coefficients.size();
+  return cost;
+}
+
+// Either as few passes as can be, or passes of four rows, placed so that they hold blocks of four.
+std::vector<PassLayout> layOutCluster(const Matrix& matrix, const Indexes& rows, const Kernels& kernels) {
+  const size_t passes = (rows.size() + kernels.mostRows - 1) / kernels.mostRows;
+  const size_t passRows = (rows.size() + passes - 1) / passes;
+  auto fewest = layOutRuns(matrix, rows, passRows, passRows, kernels);
+  for (size_t start = 0; rows.size() > 4 && start < 4 && start + 4 <= rows.size(); ++start) {
+    if (kernels.leastBlockRows > 4) break;
+    if (layOutInOrder(matrix, {rows.begin() + start, rows.begin() + start + 4}, true).quads == 0) continue;
+    auto aligned = layOutRuns(matrix, rows, start == 0 ? 4 : start, 4, kernels);
+    return costOf(aligned) < costOf(fewest) ? std::move(aligned) : std::move(fewest);
+  }
+  return fewest;
 }
 
 }  // namespace
@@ -142,12 +182,12 @@ std::vector<PassLayout> layOutPasses(const Matrix& matrix, const Kernels& kernel
   }
   std::vector<PassLayout> layouts;
   for (const Cluster& cluster : clusters) {
-    for (size_t at = 0; at < cluster.rows.size(); at += kernels.mostRows) {
-      const size_t end = std::min(at + kernels.mostRows, cluster.rows.size());
-      layouts.push_back(layOut(matrix, {cluster.rows.begin() + at, cluster.rows.begin() + end}, kernels));
-    }
+    for (PassLayout& layout : layOutCluster(matrix, cluster.rows, kernels)) layouts.push_back(std::move(layout));
   }
-  for (uint16_t row : sums) layouts.push_back({{row}, columnsOf(matrix, {row}), 0, 0, true, {}});
+  for (uint16_t row : sums) {
+    layouts.push_back(layOutInOrder(matrix, {row}, false));
+    layouts.back().isSum = true;
+  }
   return layouts;
 }
 

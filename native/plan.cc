@@ -76,7 +76,7 @@ Plan::Plan(const Matrix& matrix, size_t parts, const Kernels& kernels)
     const size_t rows = layout.rows.size();
     Step& step = steps_.emplace_back();
     step.kernel = layout.isSum ? kernels.add : kernels.multiply[rows - 1];
-    step.factors = factorsOf(layout, kernels.form);
+    if (!layout.isSum) step.factors = factorsOf(layout, kernels.form);
     step.inputs = std::move(layout.columns);
 
     Pass& pass = step.pass;
@@ -86,7 +86,8 @@ Plan::Plan(const Matrix& matrix, size_t parts, const Kernels& kernels)
     pass.quads = static_cast<uint16_t>(layout.quads);
     pass.pairs = static_cast<uint16_t>(layout.pairs);
     pass.singles = static_cast<uint16_t>(step.inputs.size() - 4 * layout.quads - 2 * layout.pairs);
-    pass.sumsInputs = std::none_of(step.inputs.begin(), step.inputs.end(), [&](size_t slot) { return isSummed[slot]; });
+    pass.sumsInputs = step.inputs.size() <= kMostSummedInputs &&
+                      std::none_of(step.inputs.begin(), step.inputs.end(), [&](size_t slot) { return isSummed[slot]; });
     for (size_t slot : step.inputs) isSummed[slot] = isSummed[slot] || pass.sumsInputs;
     for (size_t row = 0; row < rows; ++row) {
       pass.outputs[row] = static_cast<uint16_t>(matrix.columns + layout.rows[row]);

@@ -12,13 +12,6 @@ namespace {
 constexpr size_t kLongestRun = size_t{1} << 30;  // ISA-L's lengths are ints.
 constexpr size_t kCachedRun = 16 * 1024;         // For bytes that are visited twice.
 
-uint32_t crc32c(uint32_t crc, const uint8_t* bytes, size_t count) {
-  for (size_t at = 0; at < count; at += kLongestRun) {
-    crc = crc32_iscsi(const_cast<uint8_t*>(bytes + at), static_cast<int>(std::min(kLongestRun, count - at)), crc);
-  }
-  return crc;
-}
-
 void multiply(const Pass& pass, const Strip& strip) {
   uint8_t* tables = const_cast<uint8_t*>(pass.factors);
   uint8_t* inputs[kMostColumns];
@@ -37,7 +30,7 @@ void multiply(const Pass& pass, const Strip& strip) {
     }
     if (!strip.crcs) continue;
     const auto sum = [&](uint16_t slot, const uint8_t* from) {
-      strip.crcs[slot] = crc32c(strip.crcs[slot], from, bytes);
+      strip.crcs[slot] = isalCrc32c(strip.crcs[slot], from, bytes);
     };
     for (int i = 0; pass.sumsInputs && i < pass.singles; ++i) sum(pass.inputs[i], inputs[i]);
     for (int i = 0; i < pass.rows; ++i) sum(pass.outputs[i], outputs[i]);
@@ -46,7 +39,14 @@ void multiply(const Pass& pass, const Strip& strip) {
 
 }  // namespace
 
+uint32_t isalCrc32c(uint32_t crc, const uint8_t* bytes, size_t count) {
+  for (size_t at = 0; at < count; at += kLongestRun) {
+    crc = crc32_iscsi(const_cast<uint8_t*>(bytes + at), static_cast<int>(std::min(kLongestRun, count - at)), crc);
+  }
+  return crc;
+}
+
 extern const Kernels kIsalKernels = {
-    FactorForm::kIsal, 6, false, {multiply, multiply, multiply, multiply, multiply, multiply}, nullptr, crc32c};
+    FactorForm::kIsal, 6, SIZE_MAX, {multiply, multiply, multiply, multiply, multiply, multiply}, nullptr, isalCrc32c};
 
 }  // namespace shardsmith

@@ -4,7 +4,7 @@ import { seededBytes, sha256 } from '../support/bytes.js';
 import { seededRandom } from '../support/random.js';
 import { cauchy, modelApply, modelChecksums } from './model.js';
 
-const ALL_BACKENDS = ['gfni512', 'gfni256', 'avx2', 'neon-sha3', 'neon', 'isal'];
+const ALL_BACKENDS = ['gfni512', 'gfni256', 'avx512', 'avx2', 'neon-sha3', 'neon', 'isal'];
 const GUARD = 0xa5;
 const GUARD_BYTES = 64;
 

@@ -1,0 +1,43 @@
+// AVX-512 with GFNI and VPCLMULQDQ: Intel from Ice Lake, AMD from Zen 4.
+#include "zmm.h"
+
+namespace shardsmith {
+namespace {
+
+struct FoldingZmm : Zmm {
+  static INLINE Vector fromWord(uint32_t word) { return _mm512_set_epi64(0, 0, 0, 0, 0, 0, 0, word); }
+  static INLINE Vector fold(Vector state, int64_t low, int64_t high, Vector next) {
+    const Vector factors = _mm512_set_epi64(high, low, high, low, high, low, high, low);
+    return add(_mm512_clmulepi64_epi128(state, factors, 0x00), _mm512_clmulepi64_epi128(state, factors, 0x11), next);
+  }
+};
+
+struct Gfni512 : FoldingZmm {
+  using Operand = Vector;
+  using Factor = Vector;
+  using InputSums = FoldedSums<FoldingZmm>;
+  using OutputSums = FoldedSums<FoldingZmm>;
+  static constexpr FactorForm kForm = FactorForm::kBitMatrix;
+  static constexpr size_t kMostRows = 6;
+  static constexpr size_t kLeastBlockRows = 3;  // With fewer, the cache is the limit.
+
+  static constexpr size_t unroll(size_t) { return 4; }
+
+  static INLINE Operand split(Vector input) { return input; }
+  static INLINE Factor loadFactor(const uint8_t* from) {
+    Factor factor = _mm512_set1_epi64(loadWord(from));
+#if defined(__clang__) && defined(__AVX512F__)
+    asm("" : "+v"(factor));  // Some versions encode the wrong address if they fold this load into the product.
+#endif
+    return factor;
+  }
+  static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
+    return add(sum, _mm512_gf2p8affine_epi64_epi8(operand, factor, 0));
+  }
+};
+
+}  // namespace
+
+extern const Kernels kGfni512Kernels = kernelsOf<Gfni512>();
+
+}  // namespace shardsmith

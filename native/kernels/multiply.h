@@ -1,0 +1,279 @@
+// The one kernel, as a template over an instruction set. `Isa` provides:
+//
+//   Vector, zero, add, load, store      whole vectors, at any address
+//   loadFirst, storeFirst               the first `count` bytes of one
+//   stream, endStreams, kStreams        stores that bypass the cache, at aligned addresses
+//   prefetch                            a hint, which never faults
+//   Operand, split                      an input vector, readied for any number of products
+//   Factor, loadFactor, kForm           one coefficient
+//   multiplyAdd                         sum + factor * operand
+//   unroll(rows)                        how many vectors of each buffer to hold at a time
+//   kMostRows, kLeastBlockRows          how the planner cuts matrices for it
+//   InputSums, OutputSums, crc32c       see sums.h
+#pragma once
+
+#include <atomic>
+#include <cstring>
+
+#include "blocks.h"
+#include "kernel.h"
+
+#ifdef __GNUC__
+#define UNROLLED _Pragma("GCC unroll 32")
+#define INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#else
+#define NOINLINE __declspec(noinline)
+#define UNROLLED
+#define INLINE __forceinline
+#endif
+
+namespace shardsmith {
+namespace {  // See kernel.h.
+
+constexpr size_t kLineBytes = 64;
+constexpr size_t kPrefetchBytes = 384;
+
+constexpr size_t factorBytes(FactorForm form) { return form == FactorForm::kBitMatrix ? 8 : 32; }
+
+// loadFirst and storeFirst, for instruction sets that have no masks.
+template <class Isa>
+struct Unmasked {
+  static INLINE auto loadFirst(const uint8_t* from, size_t count) {
+    if (count == sizeof(typename Isa::Vector)) return Isa::load(from);
+    uint8_t bytes[sizeof(typename Isa::Vector)] = {};
+    memcpy(bytes, from, count);
+    return Isa::load(bytes);
+  }
+
+  template <class Vector>
+  static INLINE void storeFirst(uint8_t* to, Vector vector, size_t count) {
+    if (count == sizeof(Vector)) return Isa::store(to, vector);
+    memcpy(to, &vector, count);
+  }
+};
+
+enum class Mode { kPlain, kSummed, kEdge };
+
+// Runs one pass over one strip. With `kOnes` every coefficient is 1.
+template <class Isa, size_t kRows, bool kOnes>
+class Sweep {
+  using Vector = typename Isa::Vector;
+  using InputSums = typename Isa::InputSums;
+  using OutputSums = typename Isa::OutputSums;
+  static constexpr size_t kBytes = sizeof(Vector);
+  static constexpr bool kHasPairs = kRows >= Isa::kLeastBlockRows && kRows <= 4;
+  static constexpr bool kHasQuads = kRows == 4;
+
+  template <Mode kMode>
+  static constexpr size_t kUnroll = kMode == Mode::kEdge ? 1 : Isa::unroll(kRows);
+
+ public:
+  static void run(const Pass& pass, const Strip& strip) {
+    Sweep sweep(pass, strip);
+    const size_t start = sweep.chooseStart();
+    sweep.edge(0, start);
+    sweep.edge(strip.crcs ? sweep.body<Mode::kSummed>(start) : sweep.body<Mode::kPlain>(start), strip.bytes);
+  }
+
+ private:
+  INLINE Sweep(const Pass& pass, const Strip& strip)
+      : pass_(pass), strip_(strip), inputCount_(4 * pass.quads + 2 * pass.pairs + pass.singles) {
+    for (size_t i = 0; i < inputCount_; ++i) inputs_[i] = strip.slots[pass.inputs[i]] + strip.offset;
+    for (size_t row = 0; row < kRows; ++row) outputs_[row] = strip.slots[pass.outputs[row]] + strip.offset;
+  }
+
+  static size_t gapOf(const uint8_t* pointer) { return (0 - reinterpret_cast<uintptr_t>(pointer)) % kLineBytes; }
+
+  // Large buffers from one allocator are all off by the same few bytes, so a short first step aligns them all.
+  INLINE size_t chooseStart() {
+    const size_t gap = gapOf(outputs_[0]);
+    if (strip_.bytes < 32 * kLineBytes) return 0;
+    streams_ = Isa::kStreams && strip_.isLarge && !strip_.accumulate && !(strip_.crcs && OutputSums::kReadsMemory);
+    for (const uint8_t* output : outputs_) streams_ = streams_ && gapOf(output) == gap;
+    return streams_ || (gapOf(inputs_[0]) == gap && gapOf(inputs_[inputCount_ - 1]) == gap) ? gap : 0;
+  }
+
+  // The few bytes before and after the body.
+  NOINLINE void edge(size_t from, size_t to) {
+    if (from == to) return;
+    const Loop loop = startLoop();
+    for (size_t at = from; at < to; at += kBytes)
+      step<Mode::kEdge>(loop, at, to - at < kBytes ? to - at : kBytes, nullptr);
+    if (!strip_.crcs) return;
+    const auto sum = [&](size_t slot, const uint8_t* bytes) {
+      strip_.crcs[slot] = Isa::crc32c(strip_.crcs[slot], bytes + from, to - from);
+    };
+    for (size_t i = 0; pass_.sumsInputs && i < inputCount_; ++i) sum(pass_.inputs[i], inputs_[i]);
+    for (size_t row = 0; row < kRows; ++row) sum(pass_.outputs[row], outputs_[row]);
+  }
+
+  // Returns where it stopped.
+  template <Mode kMode>
+  NOINLINE size_t body(size_t at) {
+    constexpr size_t kStep = kUnroll<kMode> * kBytes;
+    const size_t end = strip_.bytes;
+    if (end - at < kStep) return at;
+    const Loop loop = startLoop();
+    uint32_t* const crcs = strip_.crcs;
+    typename OutputSums::State outputSums[kRows];
+    if constexpr (kMode == Mode::kSummed) {
+      for (size_t i = 0; loop.sumsInputs && i < inputCount_; ++i)
+        inputSums_[i] = InputSums::start(crcs[pass_.inputs[i]]);
+      UNROLLED for (size_t row = 0; row < kRows; ++row) outputSums[row] = OutputSums::start(crcs[pass_.outputs[row]]);
+    }
+    for (; end - at >= kStep; at += kStep) step<kMode>(loop, at, kBytes, outputSums);
+    if constexpr (Isa::kStreams) {
+      if (loop.streams) Isa::endStreams();
+    }
+    if constexpr (kMode == Mode::kSummed) {
+      for (size_t i = 0; loop.sumsInputs && i < inputCount_; ++i)
+        crcs[pass_.inputs[i]] = InputSums::finish(inputSums_[i]);
+      UNROLLED for (size_t row = 0; row < kRows; ++row) crcs[pass_.outputs[row]] = OutputSums::finish(outputSums[row]);
+    }
+    return at;
+  }
+
+  // Copies that stay in registers: the compiler must assume that a store of bytes changes any member.
+  struct Loop {
+    const uint8_t* factors;
+    size_t quadsEnd;
+    size_t pairsEnd;
+    size_t end;
+    bool sumsInputs;
+    bool accumulates;
+    bool streams;
+  };
+
+  INLINE Loop startLoop() const {
+    const size_t quadsEnd = 4 * pass_.quads;
+    return {pass_.factors,     quadsEnd, quadsEnd + 2 * pass_.pairs, inputCount_, pass_.sumsInputs,
+            strip_.accumulate, streams_};
+  }
+
+  template <Mode kMode>
+  using Totals = Vector[kRows][kUnroll<kMode>];
+
+  // Computes and stores a few vectors of every output. At an edge, that is `count` bytes.
+  template <Mode kMode>
+  INLINE void step(const Loop& loop, size_t at, size_t count, typename OutputSums::State* outputSums) {
+    Totals<kMode> totals;
+    UNROLLED for (auto& row : totals) { UNROLLED for (Vector& total : row) total = Isa::zero(); }
+    const uint8_t* factors = loop.factors;
+    size_t i = 0;
+    if constexpr (kHasQuads) {
+      for (; i < loop.quadsEnd; i += 4) addBlock<kMode, 4>(loop, i, at, count, factors, totals);
+    }
+    if constexpr (kHasPairs) {
+      for (; i < loop.pairsEnd; i += 2) addBlock<kMode, 2>(loop, i, at, count, factors, totals);
+    }
+    for (; i < loop.end; ++i) addBlock<kMode, 1>(loop, i, at, count, factors, totals);
+    if (kHasPairs && loop.pairsEnd > 0) restoreBasis<kMode>(totals);
+
+    UNROLLED for (size_t row = 0; row < kRows; ++row) {
+      uint8_t* const to = outputs_[row] + at;
+      store<kMode>(loop, to, count, totals[row]);
+      if constexpr (kMode == Mode::kSummed) OutputSums::add(outputSums[row], to, totals[row]);
+    }
+  }
+
+  template <Mode kMode>
+  static INLINE Vector load(const uint8_t* from, size_t count) {
+    if constexpr (kMode == Mode::kEdge) return Isa::loadFirst(from, count);
+    return Isa::load(from);
+  }
+
+  // Adds the products of `kWidth` inputs, from the `first`, to the totals.
+  template <Mode kMode, size_t kWidth>
+  INLINE void addBlock(const Loop& loop, size_t first, size_t at, size_t count, const uint8_t*& factors,
+                       Totals<kMode>& totals) {
+    constexpr size_t kVectors = kUnroll<kMode>;
+    const uint8_t* from[kWidth];
+    UNROLLED for (size_t j = 0; j < kWidth; ++j) from[j] = inputs_[first + j] + at;
+
+    UNROLLED for (size_t column = 0; column < kWidth; ++column) {
+      Vector inputs[kVectors];
+      UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+        if (kMode != Mode::kEdge && v * kBytes % kLineBytes == 0)
+          Isa::prefetch(from[column] + v * kBytes + kPrefetchBytes);
+        inputs[v] = load<kMode>(from[column] + v * kBytes, count);
+      }
+      if constexpr (kMode == Mode::kSummed) {
+        if (loop.sumsInputs) InputSums::add(inputSums_[first + column], from[column], inputs);
+      }
+      typename Isa::Operand operands[kVectors];
+      UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+        UNROLLED for (size_t j = column + 1; j < kWidth; ++j) {
+          if (isSummedInto(j, column)) inputs[v] = Isa::add(inputs[v], load<kMode>(from[j] + v * kBytes, count));
+        }
+        if constexpr (kOnes) totals[0][v] = Isa::add(totals[0][v], inputs[v]);
+        if constexpr (!kOnes) operands[v] = Isa::split(inputs[v]);
+      }
+      UNROLLED for (size_t row = 0; row < kRows; ++row) {
+        if (kOnes || !hasProduct(kRows, row, column)) continue;
+        const typename Isa::Factor factor = Isa::loadFactor(factors);
+        factors += factorBytes(Isa::kForm);
+        UNROLLED for (size_t v = 0; v < kVectors; ++v) totals[row][v] =
+            Isa::multiplyAdd(totals[row][v], factor, operands[v]);
+      }
+      // Makes the compiler load a block's inputs again: if it kept them, it would run out of registers.
+      if constexpr (kWidth > 1) std::atomic_signal_fence(std::memory_order_seq_cst);
+    }
+  }
+
+  template <Mode kMode>
+  static INLINE void restoreBasis(Totals<kMode>& totals) {
+    UNROLLED for (size_t row = 0; row < kRows; ++row) {
+      UNROLLED for (size_t other = row + 1; other < kRows; ++other) {
+        if (!isRowSummedInto(kRows, other, row)) continue;
+        UNROLLED for (size_t v = 0; v < kUnroll<kMode>; ++v) totals[row][v] =
+            Isa::add(totals[row][v], totals[other][v]);
+      }
+    }
+  }
+
+  template <Mode kMode, size_t kVectors>
+  static INLINE void store(const Loop& loop, uint8_t* to, size_t count, Vector (&vectors)[kVectors]) {
+    if (loop.accumulates) {
+      UNROLLED for (size_t v = 0; v < kVectors; ++v) vectors[v] =
+          Isa::add(vectors[v], load<kMode>(to + v * kBytes, count));
+    }
+    if constexpr (kMode == Mode::kEdge) {
+      Isa::storeFirst(to, vectors[0], count);
+    } else if (Isa::kStreams && loop.streams) {
+      if constexpr (Isa::kStreams) {
+        UNROLLED for (size_t v = 0; v < kVectors; ++v) Isa::stream(to + v * kBytes, vectors[v]);
+      }
+    } else {
+      UNROLLED for (size_t v = 0; v < kVectors; ++v) Isa::store(to + v * kBytes, vectors[v]);
+    }
+  }
+
+  const Pass& pass_;
+  const Strip& strip_;
+  const size_t inputCount_;
+  bool streams_ = false;
+  uint8_t* outputs_[kRows];
+  const uint8_t* inputs_[kMostColumns];
+  typename InputSums::State inputSums_[kMostSummedInputs];
+};
+
+template <class Isa, size_t kRows>
+constexpr Kernel multiplyKernel() {
+  if constexpr (kRows <= Isa::kMostRows) return Sweep<Isa, kRows, false>::run;
+  return nullptr;
+}
+
+template <class Isa>
+constexpr Kernels kernelsOf() {
+  return {Isa::kForm,
+          Isa::kMostRows,
+          Isa::kLeastBlockRows,
+          {multiplyKernel<Isa, 1>(), multiplyKernel<Isa, 2>(), multiplyKernel<Isa, 3>(), multiplyKernel<Isa, 4>(),
+           multiplyKernel<Isa, 5>(), multiplyKernel<Isa, 6>()},
+          Sweep<Isa, 1, true>::run,
+          Isa::crc32c};
+}
+
+}  // namespace
+}  // namespace shardsmith

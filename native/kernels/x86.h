@@ -1,0 +1,34 @@
+// What the x86-64 kernels share.
+#pragma once
+
+#ifdef SHARDSMITH_INTRINSICS
+#include SHARDSMITH_INTRINSICS  // A test's stand-in for instructions that its CPU lacks.
+#else
+#include <immintrin.h>
+#endif
+
+#include "sums.h"
+
+namespace shardsmith {
+namespace {  // See kernel.h.
+
+struct X86 {
+  static constexpr bool kStreams = true;
+  static constexpr Crc32c crc32c = isalCrc32c;
+
+  static INLINE void prefetch(const uint8_t* at) { _mm_prefetch(reinterpret_cast<const char*>(at), _MM_HINT_T0); }
+  static INLINE void endStreams() { _mm_sfence(); }
+  static INLINE uint64_t crcWord(uint64_t crc, uint64_t word) { return _mm_crc32_u64(crc, word); }
+
+  static INLINE __m128i loadLane(const uint8_t* from) {
+    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  }
+  static INLINE int64_t loadWord(const uint8_t* from) {
+    int64_t word;
+    memcpy(&word, from, sizeof(word));
+    return word;
+  }
+};
+
+}  // namespace
+}  // namespace shardsmith
