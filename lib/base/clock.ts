@@ -68,6 +68,12 @@ export function onAbort(signal: AbortSignal | undefined, callback: (error: Shard
   return () => void callbacks.delete(notify);
 }
 
+/** For a wait that has no deadline because the other side is the user's own, such as a pipe. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  return new Promise<T>((resolve, reject) => void work.then(resolve, reject).finally(onAbort(signal, reject)));
+}
+
 /** Stops waiting for `work` at the deadline or on abort. The work itself is the caller's to stop. */
 export function withDeadline<T>(work: Promise<T>, what: string, options: WaitOptions): Promise<T> {
   const { signal, timeoutMs = DEFAULT_TIMEOUT_MS, clock = systemClock } = options;

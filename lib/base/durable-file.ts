@@ -23,7 +23,8 @@ export class DurableFile {
 
   private constructor(
     private readonly file: FileHandle,
-    private readonly writtenPath: string,
+    /** Where the bytes are until the commit. */
+    readonly writtenPath: string,
     private readonly path: string,
     private readonly mode: 'new' | 'replace' | 'live',
   ) {}

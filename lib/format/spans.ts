@@ -37,6 +37,12 @@ export function stripePosition(group: GroupDescription, stripeIndex: number): nu
   return headerBytes(group) + stripeIndex * group.parts * framedBytes(group, group.cellBytes / group.parts);
 }
 
+/** How many whole stripes a shard of this stored size could hold. */
+export function wholeStripesIn(group: GroupDescription, storedBytes: number): number {
+  const first = stripePosition(group, 0);
+  return Math.max(0, Math.floor((storedBytes - first) / (stripePosition(group, 1) - first)));
+}
+
 /** Where a run starts in its stored shard. */
 export function runPosition(group: GroupDescription, { stripe, unit, firstSpan }: SpanRun): number {
   const earlierParts = (unit % group.parts) * framedBytes(group, stripe.partBytes);

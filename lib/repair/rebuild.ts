@@ -64,7 +64,7 @@ export async function rebuildShards(
   const bytesWritten = () => uploads.reduce((sum, upload) => sum + upload.bytesWritten, 0);
 
   try {
-    const stripes = stripesOf(group, group.length);
+    const stripes = stripesOf(group, jobs.length > 0 ? group.length : 0);
     for await (const spans of fetcher.fetch(stripes, (stripe) => shardRanges(group, stripe, liveShards()))) {
       const sending = live();
       for (const { digests } of sending) digests.add(spans);

@@ -33,6 +33,8 @@ export interface Finding extends FoundGroup {
 export interface FindOptions extends Omit<SurveyOptions, 'isEnough'> {
   /** Wait for every target, even when the rest would do. */
   waitForAll?: boolean;
+  /** Take this group, whatever else is there. */
+  groupId?: string;
 }
 
 /** Finds the one group that these areas hold. It never picks between two that could both be decoded. */
@@ -41,7 +43,7 @@ export async function findGroup(areas: readonly SearchArea[], options: FindOptio
   if (options.name !== undefined) checkSetName(options.name);
   const survey = await surveyShards(areas, { ...options, isEnough: options.waitForAll ? undefined : isEnough });
   const groups = sortIntoGroups(survey);
-  const chosen = choose(groups, survey);
+  const chosen = groups.find(({ group }) => group.id === options.groupId) ?? choose(groups, survey);
   const copies = [...chosen.copies, ...guessCopies(chosen, survey)];
   const merit = ({ place, index, isFrameIntact }: ShardCopy) =>
     4 * Number(isFrameIntact) + 2 * Number(isIdentified(place)) + Number(parseShardName(place.name)?.index === index);

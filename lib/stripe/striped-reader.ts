@@ -45,6 +45,7 @@ export class StripedReader extends EventEmitter<{ damage: [DamagedSpan]; failure
   /** The group's length in bytes. */
   readonly length: number;
   readonly code: string;
+  readonly backend: string;
   private readonly fetcher: StripeFetcher;
   private closed: Promise<void> | undefined;
 
@@ -58,6 +59,7 @@ export class StripedReader extends EventEmitter<{ damage: [DamagedSpan]; failure
     super();
     this.length = group.length;
     this.code = group.coder.code.name;
+    this.backend = group.coder.backend;
     this.fetcher = new StripeFetcher(group, {
       ...options,
       onDamage: (damage) => {

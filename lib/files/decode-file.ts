@@ -1,0 +1,88 @@
+import { totalBytes } from '../base/buffers.js';
+import { stripeCapacity } from '../format/layout.js';
+import { wholeStripesIn } from '../format/spans.js';
+import type { PassOptions } from '../repair/pacer.js';
+import { type Finding, sealedGroupOf } from '../stripe/find-group.js';
+import { readerOf } from '../stripe/open-reader.js';
+import type { KnownGroup } from '../stripe/stored-group.js';
+import type { ReadStatistics } from '../stripe/stripe-fetch.js';
+import type { ReadOptions } from '../stripe/stripe-fetcher.js';
+import { appendRange, type ByteRange, type RangeOptions, resolveRange } from '../stripe/striped-reader.js';
+import { findAt, type Locations, permissionsOf, type SearchOptions } from './locations.js';
+import { type OutputOptions, type OutputSink, writeOutput } from './output.js';
+
+export interface DecodeFileOptions
+  extends ReadOptions,
+    RangeOptions,
+    SearchOptions,
+    OutputOptions,
+    Pick<PassOptions, 'onProgress'> {
+  /** Write what can be saved of a file that is beyond repair, with zeros for the rest. Then look at `isComplete`. */
+  salvage?: boolean;
+}
+
+export interface DecodeResult {
+  groupId: string;
+  code: string;
+  backend: string;
+  /** The bytes written. */
+  length: number;
+  /** Shards that were not found. */
+  missing: number[];
+  /** Shards in which this read met damage. It does not look for more. */
+  damaged: number[];
+  /** False only with `salvage`: some bytes are lost, or no footer is left to say where the file ends. */
+  isComplete: boolean;
+  /** The ranges of the original file that came out as zeros. */
+  lost: ByteRange[];
+  statistics: ReadStatistics;
+}
+
+/** Decodes the one group at `shards` into a file or stream. A file appears whole or not at all. */
+export async function decodeFile(
+  shards: Locations,
+  output: OutputSink,
+  options: DecodeFileOptions = {},
+): Promise<DecodeResult> {
+  resolveRange(options, 0);
+  const finding = await findAt(shards, options);
+  const group = options.salvage && !finding.seal ? wholeStripesOf(finding) : sealedGroupOf(finding);
+  const { from, to } = resolveRange(options, group.length);
+  const lost: ByteRange[] = [];
+  const damaged = new Set<number>();
+  const reader = readerOf(finding, options, group);
+  reader.on('damage', ({ shard }) => damaged.add(shard)).on('failure', ({ shard }) => damaged.add(shard));
+
+  async function* produce(signal?: AbortSignal) {
+    const onLost = options.salvage ? (range: ByteRange) => appendRange(lost, range) : undefined;
+    let bytes = 0;
+    for await (const views of reader.chunks({ offset: from, length: to - from, signal, onLost })) {
+      yield views;
+      bytes += totalBytes(views);
+      options.onProgress?.({ bytes, totalBytes: to - from });
+    }
+  }
+
+  try {
+    await writeOutput(output, produce, { ...options, permissions: await permissionsOf(finding) });
+  } finally {
+    await reader.close();
+  }
+  return {
+    groupId: group.id,
+    code: group.code,
+    backend: reader.backend,
+    length: to - from,
+    missing: reader.missingShards,
+    damaged: [...damaged].sort((a, b) => a - b),
+    isComplete: lost.length === 0 && finding.seal !== undefined,
+    lost,
+    statistics: reader.statistics,
+  };
+}
+
+/** As much of an unsealed group as its longest shard could hold. */
+function wholeStripesOf({ group, copies }: Finding): KnownGroup {
+  const longest = copies.reduce((most, { place }) => Math.max(most, place.probe!.size), 0);
+  return { ...group, length: wholeStripesIn(group, longest) * stripeCapacity(group) };
+}

@@ -1,0 +1,69 @@
+import { open } from 'node:fs/promises';
+import { Readable } from 'node:stream';
+import { checkBytes, checkText } from '../base/arguments.js';
+import { unlessAborted } from '../base/clock.js';
+import { invalidArgument, withContext } from '../base/errors.js';
+import type { GroupWriter } from '../stripe/group-writer.js';
+
+/** A file's path, or a Node stream, web stream or other async iterable of bytes. */
+export type InputSource = string | AsyncIterable<Uint8Array>;
+
+export interface Input {
+  /** Known for a regular file. */
+  size?: number;
+  mode?: number;
+  /** Writes all of it. `onBytes` is called after each piece. */
+  pour(writer: Pick<GroupWriter, 'write' | 'readFrom'>, onBytes: () => void): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function openInput(source: InputSource, signal?: AbortSignal): Promise<Input> {
+  if (typeof source === 'string') return openFile(checkText('input', source), signal);
+  if (typeof source?.[Symbol.asyncIterator] !== 'function') {
+    throw invalidArgument('input', 'a path, or a stream of bytes', source);
+  }
+  return streamInput(source, signal);
+}
+
+async function openFile(path: string, signal?: AbortSignal): Promise<Input> {
+  const context = `cannot read ${path}`;
+  const file = await withContext(context, () => unlessAborted(open(path), signal));
+  try {
+    const status = await withContext(context, () => file.stat());
+    if (status.isDirectory()) throw invalidArgument('input', 'a file, not a directory', path);
+    // A pipe gives little at a time and may stall, and its stream can be given up in mid-read.
+    if (status.isFIFO()) return streamInput(file.createReadStream(), signal);
+    return {
+      size: status.isFile() ? status.size : undefined,
+      mode: status.mode,
+      pour: (writer, onBytes) =>
+        writer.readFrom(async (into) => {
+          onBytes();
+          return (await withContext(context, () => file.read(into, 0, into.length, null))).bytesRead;
+        }),
+      close: () => file.close(),
+    };
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+}
+
+function streamInput(source: AsyncIterable<Uint8Array>, signal?: AbortSignal): Input {
+  if (source instanceof Readable) source.on('error', () => {}); // One that comes before `pour` is reported there.
+  const chunks = source[Symbol.asyncIterator]();
+  return {
+    async pour(writer, onBytes) {
+      for (;;) {
+        const { done, value } = await withContext('cannot read the input', () => unlessAborted(chunks.next(), signal));
+        if (done) return;
+        await writer.write(checkBytes('each chunk of the input', value));
+        onBytes();
+      }
+    },
+    async close() {
+      if (source instanceof Readable) source.destroy();
+      else chunks.return?.().catch(() => {}); // It waits for the pending chunk, which may never come.
+    },
+  };
+}

@@ -1,0 +1,109 @@
+import { checkWaitOptions } from '../base/clock.js';
+import { ShardsmithError } from '../base/errors.js';
+import { allShards } from '../format/layout.js';
+import { withoutShards } from '../repair/check.js';
+import type { PassOptions } from '../repair/pacer.js';
+import { type RebuildResult, rebuildShards } from '../repair/rebuild.js';
+import { bytesProbed, properName } from '../repair/reconstruct.js';
+import { type Finding, findGroup, isIdentified, placesOf, sealedGroupOf } from '../stripe/find-group.js';
+import { coderOf } from '../stripe/group.js';
+import { deleteLeftovers } from '../stripe/shard-set.js';
+import { type Locations, openAreas, openDestinations, permissionsOf, type SearchOptions } from './locations.js';
+import { chooseHomes } from './repair-homes.js';
+import { type VerifyResult, verifyFound } from './verify-file.js';
+
+export interface RepairFileOptions extends PassOptions, SearchOptions {
+  /** Rebuild only the absent shards, and read only what that takes. By default every span is checked. */
+  missing?: boolean;
+  /** Where absent shards go. Default: among the others. */
+  to?: Locations;
+}
+
+export interface RepairResult extends RebuildResult {
+  shardsRebuilt: number;
+  /** Where each rebuilt shard now is. */
+  shards: { shard: number; target: string; name: string }[];
+  /** What lay under a shard's name and was not ours to replace. */
+  movedAside: { target: string; from: string; to: string }[];
+}
+
+/**
+ * Rebuilds the missing and damaged shards of the one group at `shards`, byte for byte. If the group is beyond
+ * repair it changes nothing. If a target fails the others finish, and the error has the result in `details.result`.
+ */
+export async function repairFile(shards: Locations, options: RepairFileOptions = {}): Promise<RepairResult> {
+  checkWaitOptions(options);
+  const { finding, targets, newTargets } = await findWithNeighbours(shards, options);
+  const group = sealedGroupOf(finding);
+  const { broken, distrusted, bytesRead } = await (options.missing ? findAbsent : findBroken)(finding, options);
+  const { homes, movedAside } = await chooseHomes(finding, broken, newTargets ?? targets, options);
+  const permissions = await permissionsOf(finding);
+  const destinations = homes.map((home) => ({ ...home, permissions }));
+  const rebuild = await rebuildShards(group, withoutShards(placesOf(finding), distrusted), destinations, options);
+  const result = {
+    ...rebuild,
+    shardsRebuilt: rebuild.rebuilt.length,
+    bytesRead: bytesRead + rebuild.bytesRead,
+    shards: homes
+      .filter(({ shard }) => rebuild.rebuilt.includes(shard))
+      .map(({ shard, target, name }) => ({ shard, target: target.location, name })),
+    movedAside,
+  };
+  const cause = rebuild.failures[0]?.error;
+  if (cause) {
+    const failed = rebuild.failures.map(({ shard }) => shard).join(', ');
+    const message = `rebuilt ${result.shardsRebuilt} of ${broken.length} shards, but not ${failed}: ${cause.message}`;
+    throw new ShardsmithError(cause.code === 'ERR_EXISTS' ? 'ERR_IO' : cause.code, message, { result }, { cause });
+  }
+  await deleteLeftovers([...new Set(homes.map(({ target }) => target))], finding.set ?? group.id, options);
+  return result;
+}
+
+/** Finds the group, and also looks at what already has the names that its shards may be given. */
+async function findWithNeighbours(shards: Locations, options: RepairFileOptions) {
+  const areas = await openAreas(shards, options);
+  const newTargets = options.to === undefined ? undefined : await openDestinations(options.to, options);
+  const targets = areas.map(({ target }) => target);
+  const finding = await findGroup(areas, { ...options, waitForAll: true });
+  const names = allShards(finding.group).map((shard) => properName(finding, shard));
+  const unseen = [
+    ...areas.flatMap(({ target, names: seen }) =>
+      seen ? { target, names: names.filter((n) => !seen.includes(n)) } : [],
+    ),
+    ...(newTargets ?? [])
+      .filter((a) => !targets.some((b) => a.location === b.location))
+      .map((target) => ({ target, names })),
+  ];
+  const sameObjects = newTargets?.map((a) => targets.find((b) => a.location === b.location) ?? a);
+  if (unseen.length === 0) return { finding, targets, newTargets: sameObjects };
+  const wider = await findGroup([...areas, ...unseen], { ...options, waitForAll: true, groupId: finding.group.id });
+  return { finding: wider, targets, newTargets: sameObjects };
+}
+
+async function findAbsent(finding: Finding, options: PassOptions) {
+  const present = allShards(finding.group).filter((shard) => finding.shards[shard]!.some((c) => isIdentified(c.place)));
+  const broken = allShards(finding.group).filter((shard) => !present.includes(shard));
+  // A short group may need fewer shards than this, which only reading can tell.
+  if (!coderOf(finding.group).canDecode(present)) return findBroken(finding, options);
+  return { broken, distrusted: [], bytesRead: bytesProbed(finding) };
+}
+
+async function findBroken(finding: Finding, options: PassOptions) {
+  const { report, distrusted } = await verifyFound(finding, options);
+  const broken = report.shards.filter(({ status }) => status !== 'healthy').map(({ shard }) => shard);
+  if (report.status === 'unrecoverable') throw beyondRepair(report);
+  if (report.inconsistentStripes.length > 0) {
+    const message = `${report.name} was written with wrong parity: decode it, and encode it again`;
+    throw new ShardsmithError('ERR_CORRUPT', message, { report });
+  }
+  return { broken, distrusted, bytesRead: report.bytesRead };
+}
+
+function beyondRepair(report: VerifyResult): ShardsmithError {
+  const withStatus = (wanted: string) =>
+    report.shards.filter(({ status }) => status === wanted).map(({ shard }) => shard);
+  const [missing, damaged] = [withStatus('missing'), withStatus('damaged')];
+  const faults = `missing shards: ${missing.join(', ') || 'none'}; damaged shards: ${damaged.join(', ') || 'none'}`;
+  const message = `${report.name} has lost more than ${report.code} can repair; ${faults}`;
+  return new ShardsmithError('ERR_UNRECOVERABLE', message, { missing, damaged, lost: report.lost });
+}

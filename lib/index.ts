@@ -1,0 +1,51 @@
+export type { Clock } from './base/clock.js';
+export { type ErrorCode, ShardsmithError } from './base/errors.js';
+export {
+  allocShards,
+  type CallOptions,
+  type ChecksumOptions,
+  type CodeDefinition,
+  type CodeDescription,
+  Coder,
+  type CoderOptions,
+  createCoder,
+  describeCode,
+  listBackends,
+  type PlanOptions,
+  type ReadPlan,
+  registerCode,
+  type ShardRead,
+  type Survival,
+} from './coder/index.js';
+export { join, split } from './compat/split.js';
+export { type BufferOptions, decodeBuffer, encodeBuffer } from './files/buffers.js';
+export { type DecodeFileOptions, type DecodeResult, decodeFile } from './files/decode-file.js';
+export { type EncodeFileOptions, encodeFile } from './files/encode-file.js';
+export type { Locations } from './files/locations.js';
+export { type RepairFileOptions, type RepairResult, repairFile } from './files/repair-file.js';
+export { type ShardReport, type VerifyFileOptions, type VerifyResult, verifyFile } from './files/verify-file.js';
+export type { Progress } from './repair/pacer.js';
+export type { RebuildResult } from './repair/rebuild.js';
+export { type ReconstructOptions, reconstruct } from './repair/reconstruct.js';
+export type { GroupOptions } from './stripe/group.js';
+export { type OpenReaderOptions, openStripedReader } from './stripe/open-reader.js';
+export type { WriteOptions, WriteResult } from './stripe/shard-set.js';
+export type { ShardFailure } from './stripe/shard-upload.js';
+export type { ReadStatistics } from './stripe/stripe-fetch.js';
+export type { ReadOptions } from './stripe/stripe-fetcher.js';
+export type { DamagedSpan } from './stripe/stripe-spans.js';
+export { type ByteRange, type ChunkOptions, type RangeOptions, StripedReader } from './stripe/striped-reader.js';
+export { createStripedWriter, StripedWriter } from './stripe/striped-writer.js';
+export { TargetHealth } from './stripe/target-health.js';
+export { DirectoryTarget } from './targets/directory.js';
+export { MemoryTarget } from './targets/memory.js';
+export { openTarget, type TargetOptions } from './targets/open.js';
+export type {
+  Capacity,
+  CreateOptions,
+  ListOptions,
+  ShardHandle,
+  Target,
+  Upload,
+  UploadMode,
+} from './targets/target.js';
