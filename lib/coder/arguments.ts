@@ -1,4 +1,5 @@
-import { checkBytes, checkInteger } from '../base/arguments.js';
+import { types } from 'node:util';
+import { checkInteger } from '../base/arguments.js';
 import { invalidArgument } from '../base/errors.js';
 import type { Code } from '../codes/code.js';
 
@@ -24,14 +25,29 @@ export function checkShardIndexes(argument: string, indexes: readonly number[], 
   return checked;
 }
 
+function isDetached({ buffer }: Uint8Array): boolean {
+  try {
+    new Uint8Array(buffer, 0, 0); // Node 20 has no other way to tell.
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+function checkShard(shards: readonly Uint8Array[], index: number): Uint8Array {
+  const shard = shards[index];
+  if (types.isUint8Array(shard) && (shard.length > 0 || !isDetached(shard))) return shard;
+  throw invalidArgument(`shards[${index}]`, 'a Uint8Array or Buffer that is not detached', shard);
+}
+
 /** Checks a full set of shards, and returns a view of each unit. */
 export function toUnits(shards: readonly Uint8Array[], { totalShards, parts }: Code): Uint8Array[] {
-  const { length } = checkBytes('shards[0]', checkCount('shards', shards, totalShards)[0]);
+  const { length } = checkShard(checkCount('shards', shards, totalShards), 0);
   if (length % parts !== 0) throw invalidArgument("the shards' length", `a multiple of ${parts}`, length);
   const unitBytes = length / parts;
   const units: Uint8Array[] = [];
   for (let index = 0; index < totalShards; index++) {
-    const shard = shards[index] instanceof Uint8Array ? shards[index]! : checkBytes(`shards[${index}]`, shards[index]);
+    const shard = checkShard(shards, index);
     if (shard.length !== length) throw invalidArgument(`shards[${index}].length`, String(length), shard.length);
     if (parts === 1) units.push(shard);
     else for (let part = 0; part < parts; part++) units.push(shard.subarray(part * unitBytes, (part + 1) * unitBytes));

@@ -1,4 +1,4 @@
-import { checkBytes, checkInteger, checkOptions } from '../base/arguments.js';
+import { checkInteger, checkOptions } from '../base/arguments.js';
 import { invalidArgument, ShardsmithError, throwIfAborted } from '../base/errors.js';
 import { checkColumns } from '../codes/check-columns.js';
 import { type Code, range } from '../codes/code.js';
@@ -8,7 +8,6 @@ import { checkCount, checkShardIndexes, toUnits } from './arguments.js';
 import { ParityCheck } from './parity-check.js';
 import { DEFAULT_CODE, resolveCode } from './registry.js';
 import { planDecode, planReads, type ReadPlan } from './shard-plans.js';
-import { Turns } from './turns.js';
 import { type ChecksumOptions, type CoderOptions, getUnitCoder, type UnitCoder } from './unit-coder.js';
 
 export interface CallOptions {
@@ -27,9 +26,6 @@ type ShardsWithGaps = readonly (Uint8Array | null | undefined)[];
 const nameInEncode: BufferNamer = (role, index) => `${role === 'inputs' ? 'data' : 'parity'}[${index}]`;
 const nameInUpdate: BufferNamer = (role, index) =>
   role === 'outputs' ? `parity[${index}]` : index === 0 ? 'oldData' : 'newData';
-
-// An update reads its parity and writes it back, so two in the background at once would lose one of the changes.
-const updateTurns = new WeakMap<ArrayBufferLike, Turns>();
 
 /**
  * Codes buffers that the caller owns, without copies. All the buffers of a call have one length, a multiple of `parts`.
@@ -144,11 +140,7 @@ export class Coder {
    */
   async update(index: number, oldData: Uint8Array, newData: Uint8Array, parity: Shards, options: CallOptions = {}) {
     const applyOptions = { ...this.#asyncOptions(options), accumulate: true };
-    const updater = this.#updater(index);
-    const outputs = [...checkCount('parity', parity, this.parityShards)];
-    const { buffer } = checkBytes('parity[0]', outputs[0]);
-    if (!updateTurns.has(buffer)) updateTurns.set(buffer, new Turns());
-    await updateTurns.get(buffer)!.take(() => updater.apply([oldData, newData], outputs, applyOptions, nameInUpdate));
+    await this.#updater(index).apply([oldData, newData], parity, applyOptions, nameInUpdate);
   }
 
   updateSync(index: number, oldData: Uint8Array, newData: Uint8Array, parity: Shards): void {

@@ -2,14 +2,21 @@ import { ShardsmithError } from '../base/errors.js';
 import type { Column } from '../codes/check-columns.js';
 import { type Code, range } from '../codes/code.js';
 import { type ApplyOptions, allocShards, Matrix } from '../native/index.js';
-import { Turns } from './turns.js';
 
 /** Where recomputed parity goes. It is allocated on first use, and all codes share it. */
 class Scratch {
   #block?: Buffer;
   #views: Buffer[] = [];
+  #lastBorrower: Promise<unknown> = Promise.resolve();
 
   constructor(readonly bytes: number) {}
+
+  /** Runs `work` once all earlier borrowers are done, so that memory does not grow with the calls in flight. */
+  borrow<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#lastBorrower.then(work);
+    this.#lastBorrower = result.catch(() => {});
+    return result;
+  }
 
   windowBytes(rows: number): number {
     return Math.floor(this.bytes / rows / 64) * 64;
@@ -28,7 +35,6 @@ class Scratch {
 // Small enough to stay in the cache. An async window is larger, because each costs a turn of the event loop.
 const syncScratch = new Scratch(256 * 1024);
 const asyncScratch = new Scratch(2 * 1024 * 1024);
-const asyncScratchTurns = new Turns();
 
 /** Where a parity check failed. */
 export interface Mismatch {
@@ -76,7 +82,7 @@ export class ParityCheck {
   async findMismatch(units: readonly Uint8Array[], unitBytes: number, from: number, options: ApplyOptions) {
     const step = asyncScratch.windowBytes(this.#checked.length);
     for (let start = from; start < unitBytes; start += step) {
-      const mismatch = await asyncScratchTurns.take(async () => {
+      const mismatch = await asyncScratch.borrow(async () => {
         const end = Math.min(start + step, unitBytes);
         const computed = asyncScratch.views(this.#checked.length, end - start);
         checkUnchanged(units, unitBytes);
