@@ -91,10 +91,25 @@ napi_value start(Napi::Env env, State& state, const Call& call) {
 
 template <napi_value (*kAction)(Napi::Env, State&, const Call&)>
 napi_value withCall(napi_env env, napi_callback_info info) {
+  Call call(env, info);
+  State& state = *static_cast<State*>(call.data);
+  return call.check(state.plans) ? kAction(env, state, call) : static_cast<napi_value>(call.fault.toValue(env));
+}
+
+napi_value applyToRuns(napi_env env, napi_callback_info info) {
+  RunsCall call(env, info);
+  State& state = *static_cast<State*>(call.data);
+  if (!call.check(state.plans)) return Napi::Boolean::New(env, false);
+  Job job(call.work, 0);
+  state.pool->run(job, kNoDeadline);
+  return Napi::Boolean::New(env, true);
+}
+
+// What Napi::Function does for the other functions, without its cost.
+template <napi_callback kFunction>
+napi_value catching(napi_env env, napi_callback_info info) {
   try {
-    Call call(env, info);
-    State& state = *static_cast<State*>(call.data);
-    return call.check(state.plans) ? kAction(env, state, call) : static_cast<napi_value>(call.fault.toValue(env));
+    return kFunction(env, info);
   } catch (const Napi::Error& error) {
     error.ThrowAsJavaScriptException();
   } catch (const std::exception& error) {
@@ -139,9 +154,10 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
     NAPI_THROW_IF_FAILED_VOID(env, napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, state, &function));
     exports.Set(name, function);
   };
-  exportCall("apply", withCall<apply>);
-  exportCall("applySlice", withCall<applySlice>);
-  exportCall("start", withCall<start>);
+  exportCall("apply", catching<withCall<apply>>);
+  exportCall("applySlice", catching<withCall<applySlice>>);
+  exportCall("start", catching<withCall<start>>);
+  exportCall("applyToRuns", catching<applyToRuns>);
   exports.Set("cancel", Napi::Function::New<cancel>(env, "cancel", state));
   exports.Set("prepare", Napi::Function::New<prepare>(env, "prepare", state));
   exports.Set("crc32c", Napi::Function::New<crc32c>(env, "crc32c", state));

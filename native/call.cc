@@ -30,6 +30,45 @@ Napi::Value Fault::toValue(Napi::Env env) const {
   return value;
 }
 
+RunsCall::RunsCall(napi_env env, napi_callback_info info) : env_(env) {
+  size_t count = kCount;
+  napi_get_cb_info(env, info, &count, arguments_, nullptr, &data);
+}
+
+// Never above 2^32, so that products cannot overflow.
+uint64_t RunsCall::number(size_t index) const {
+  int64_t value = -1;
+  napi_get_value_int64(env_, arguments_[index], &value);
+  return std::min<uint64_t>(value, UINT32_MAX);
+}
+
+bool RunsCall::readRun(Argument block, size_t count, uint64_t stride, uint8_t** slots) const {
+  napi_typedarray_type type;
+  size_t blockBytes;
+  void* start;
+  if (napi_get_typedarray_info(env_, arguments_[block], &type, &blockBytes, &start, nullptr, nullptr) != napi_ok)
+    return false;
+  const uint64_t first = number(block + 1);
+  if (type != napi_uint8_array || (first + count - 1) * stride + work.bufferBytes > blockBytes) return false;
+  for (size_t i = 0; i < count; ++i) slots[i] = static_cast<uint8_t*>(start) + (first + i) * stride;
+  return true;
+}
+
+bool RunsCall::check(const PlanTable& plans) {
+  int64_t handle = -1;
+  napi_get_value_int64(env_, arguments_[kHandle], &handle);
+  const auto* plan = plans.find(handle);
+  const size_t bytes = number(kBytes);
+  const uint64_t stride = number(kStride);
+  if (!plan || (*plan)->parts() != 1 || bytes == 0 || bytes > stride || stride > INT32_MAX) return false;
+  const size_t inputs = (*plan)->inputs();
+  const size_t outputs = (*plan)->buffers() - inputs;
+  work = {plan->get(), slots_, bytes, bytes, 0, nullptr, std::max<size_t>(1, number(kThreads)), false};
+  return outputs > 0 && readRun(kInputBlock, inputs, stride, slots_) &&
+         readRun(kOutputBlock, outputs, stride, slots_ + inputs) &&
+         !overlap(slots_[0], inputs * stride, slots_[inputs], outputs * stride);
+}
+
 Call::Call(napi_env env, napi_callback_info info) : env_(env), count_(kUsualArguments) {
   napi_get_cb_info(env, info, &count_, arguments_, nullptr, &data);
   if (count_ > kUsualArguments && count_ <= std::size(arguments_)) {

@@ -21,6 +21,28 @@ struct Fault {
   Napi::Value toValue(Napi::Env env) const;
 };
 
+// Reads the arguments of applyToRuns, which names evenly spaced buffers by their block. Lives on the stack.
+class RunsCall {
+ public:
+  RunsCall(napi_env env, napi_callback_info info);
+
+  // Fills in `work`. A refusal needs no reason, because JavaScript then tries an ordinary call.
+  bool check(const PlanTable& plans);
+
+  void* data;
+  Work work;
+
+ private:
+  enum Argument { kHandle, kThreads, kBytes, kStride, kInputBlock, kFirstInput, kOutputBlock, kFirstOutput, kCount };
+
+  uint64_t number(size_t index) const;
+  bool readRun(Argument block, size_t count, uint64_t stride, uint8_t** slots) const;
+
+  napi_env env_;
+  napi_value arguments_[kCount];
+  uint8_t* slots_[kMostSlots];
+};
+
 // Lives on the stack, and is valid until JavaScript runs again.
 class Call {
  public:

@@ -22,7 +22,7 @@ struct Work {
   size_t threads;
   bool accumulate;
 
-  size_t positions() const { return bufferBytes / plan->parts(); }
+  size_t positions() const { return plan->parts() == 1 ? bufferBytes : bufferBytes / plan->parts(); }
   size_t checksumCount() const;
 };
 

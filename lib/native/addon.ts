@@ -43,6 +43,17 @@ interface Addon {
   readonly applySlice: CodingFunction;
   /** Starts a call in the background and returns its id, if all its buffers are shared. Calls `extra` at the end. */
   readonly start: CodingFunction;
+  /** `apply` for two runs of shards, each given by its block and its first index. Returns false if it refuses. */
+  applyToRuns(
+    handle: number,
+    threads: number,
+    shardBytes: number,
+    stride: number,
+    inputBlock: Uint8Array,
+    firstInput: number,
+    outputBlock: Uint8Array,
+    firstOutput: number,
+  ): boolean;
   cancel(id: number): void;
   crc32c(bytes: Uint8Array, previous: number): number;
   crc32cSpans(bytes: Uint8Array, spanBytes: number, checksums: Uint32Array): void;

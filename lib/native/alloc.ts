@@ -2,6 +2,7 @@ import { constants } from 'node:buffer';
 import { checkInteger } from '../base/arguments.js';
 import { ShardsmithError } from '../base/errors.js';
 import { addon } from './addon.js';
+import { Place } from './runs.js';
 
 const LINE_BYTES = 64;
 const PAGE_BYTES = 4096;
@@ -17,16 +18,24 @@ function strideFor(shardBytes: number): number {
   return Math.ceil((shardBytes - STAGGER_BYTES) / PAGE_BYTES) * PAGE_BYTES + STAGGER_BYTES;
 }
 
-function allocBlock(count: number, shardBytes: number, stride: number): Buffer[] {
-  const bytes = count * stride + LINE_BYTES;
-  let block: SharedArrayBuffer;
+function allocShared(bytes: number): SharedArrayBuffer {
   try {
-    block = new SharedArrayBuffer(bytes);
+    return new SharedArrayBuffer(bytes);
   } catch (cause) {
     throw new ShardsmithError('ERR_NO_SPACE', `cannot allocate ${bytes} bytes of memory`, { bytes }, { cause });
   }
-  const start = addon.bytesToAlignment(new Uint8Array(block, 0, 1));
-  return Array.from({ length: count }, (_, index) => Buffer.from(block, start + index * stride, shardBytes));
+}
+
+function allocBlock(count: number, shardBytes: number, stride: number): Buffer[] {
+  const blockBytes = (count - 1) * stride + shardBytes;
+  const memory = allocShared(blockBytes + LINE_BYTES);
+  const start = addon.bytesToAlignment(new Uint8Array(memory, 0, 1));
+  const block = { bytes: new Uint8Array(memory, start, blockBytes), shardBytes, stride };
+  return Array.from({ length: count }, (_, index) => {
+    const shard = Buffer.from(memory, start + index * stride, shardBytes);
+    Place.record(shard, block, index);
+    return shard;
+  });
 }
 
 /**

@@ -5,6 +5,7 @@ import { addon, type Call, type CodingFunction, FIRST_BUFFER, HANDLE } from './a
 import { runInBackground, runInSlices } from './async.js';
 import { resolveBackend } from './backends.js';
 import { type BufferNamer, faultError, indexedName } from './faults.js';
+import { Place } from './runs.js';
 
 const MOST_COLUMNS = 1024;
 const CORES = availableParallelism();
@@ -77,7 +78,11 @@ export class Matrix {
     options = NO_OPTIONS,
     name: BufferNamer = indexedName,
   ): void {
-    this.#invoke(addon.apply, this.#toCall(inputs, outputs, options, name), name);
+    this.#checkCall(inputs, outputs, options, name);
+    const { checksums, spanBytes, chunkBytes, accumulate } = options;
+    const isPlain = checksums === undefined && spanBytes === undefined && chunkBytes === undefined && !accumulate;
+    if (isPlain && Place.applyToRuns(this.#handle, threadsFor(options), inputs, outputs)) return;
+    this.#invoke(addon.apply, this.#toCall(inputs, outputs, options), name);
   }
 
   /** Settles only once no thread touches the buffers. The arrays may be reused as soon as it returns. */
@@ -88,7 +93,8 @@ export class Matrix {
     name: BufferNamer = indexedName,
   ): Promise<void> {
     try {
-      const call = this.#toCall(inputs, outputs, options, name);
+      this.#checkCall(inputs, outputs, options, name);
+      const call = this.#toCall(inputs, outputs, options);
       const task = { call, signal: options.signal, invoke: (fn: CodingFunction) => this.#invoke(fn, call, name) };
       const isLarge = (inputs[0]?.length ?? 0) * this.#weight >= LEAST_BACKGROUND_BYTES;
       // Slices never run at the same time, so calls that accumulate into the same outputs cannot lose an XOR.
@@ -98,21 +104,21 @@ export class Matrix {
     }
   }
 
-  #toCall(
-    inputs: readonly Uint8Array[],
-    outputs: readonly Uint8Array[],
-    options: ApplyOptions,
-    name: BufferNamer,
-  ): Call {
+  /** The addon checks the buffers themselves. */
+  #checkCall(inputs: unknown, outputs: unknown, options: ApplyOptions, name: BufferNamer): void {
     checkBuffers(inputs, this.inputs, 'inputs', name);
     checkBuffers(outputs, this.outputs, 'outputs', name);
-    const { threads, signal, checksums, spanBytes, chunkBytes, accumulate } = checkOptions(options);
-    if (signal !== undefined && !(signal instanceof AbortSignal))
-      throw invalidArgument('signal', 'an AbortSignal', signal);
+    const { signal } = checkOptions(options);
+    if (signal === undefined) return;
+    if (!(signal instanceof AbortSignal)) throw invalidArgument('signal', 'an AbortSignal', signal);
     throwIfAborted(signal);
+  }
+
+  #toCall(inputs: readonly Uint8Array[], outputs: readonly Uint8Array[], options: ApplyOptions): Call {
+    const { checksums, spanBytes, chunkBytes, accumulate } = options;
     const call = new Array(FIRST_BUFFER + this.inputs + this.outputs) as Call;
     call[0] = this.#handle;
-    call[1] = threads === undefined ? DEFAULT_THREADS : Math.min(checkInteger('threads', threads, 1), CORES);
+    call[1] = threadsFor(options);
     call[2] = 0;
     call[3] = checksums;
     call[4] = spanBytes === undefined ? 0 : checkInteger('spanBytes', spanBytes, 1);
@@ -135,6 +141,10 @@ export class Matrix {
     call[HANDLE] = this.#handle;
     return this.#invoke(fn, call, name);
   }
+}
+
+function threadsFor({ threads }: ApplyOptions): number {
+  return threads === undefined ? DEFAULT_THREADS : Math.min(checkInteger('threads', threads, 1), CORES);
 }
 
 function checkBuffers(buffers: unknown, count: number, role: 'inputs' | 'outputs', name: BufferNamer): void {
