@@ -34,7 +34,8 @@ export function renderSummary({ setup, suites }: Report): string {
     .flatMap((suite) => suite.tables)
     .flatMap(({ title, rows }) => rows.flatMap(({ label, goals = [] }) => goals.map((g) => ({ title, label, ...g }))));
   const missed = goals.filter((goal) => !goal.met);
-  const merged = (part: 'peers' | 'skipped') => Object.entries(Object.assign({}, ...suites.map((suite) => suite[part])));
+  const merged = (part: 'peers' | 'skipped') =>
+    Object.entries(Object.assign({}, ...suites.map((suite) => suite[part])));
   const facts = [
     ...[...Object.entries(setup), ...merged('peers')].map(([name, value]) => `- ${name}: ${value}`),
     ...merged('skipped').map(([name, reason]) => `- ${name}: **skipped**, ${reason}`),

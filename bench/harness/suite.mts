@@ -1,4 +1,4 @@
-import type { Entrant, RaceOptions } from '../../lib/bench/race.js';
+import { type Entrant, type RaceOptions, type Trial, timedAsync } from '../../lib/bench/race.js';
 import type { Goal } from './goals.mjs';
 
 export { type Entrant, gigabytesPerSecond, type Trial, timed, timedAsync } from '../../lib/bench/race.js';
@@ -60,4 +60,17 @@ export function sizeLabel(bytes: number): string {
     ] as const
   ).find(([size]) => bytes % size === 0) ?? [1, 'B'];
   return `${(bytes / unit).toLocaleString('en-US')} ${name}`;
+}
+
+/** For a long job, with work around each call that is not timed: clearing the way, and checking the output. */
+export function timedWithSteps(job: () => unknown, steps: { before?: () => unknown; after?: () => unknown }): Trial {
+  return async (calls) => {
+    let seconds = 0;
+    for (let call = 0; call < calls; call++) {
+      await steps.before?.();
+      seconds += await timedAsync(async () => job())(1);
+      await steps.after?.();
+    }
+    return seconds;
+  };
 }

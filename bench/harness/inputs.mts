@@ -1,0 +1,28 @@
+import { createCipheriv, randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { createStripedWriter, DirectoryTarget, type Target } from 'shardsmith';
+
+/** The code of every benchmark above the raw coder. */
+export const CODE = 'rs-10-4';
+const SHARDS = 14;
+
+/** Several times faster than `randomBytes`. */
+export function randomInput(bytes: number): Buffer {
+  return createCipheriv('aes-128-ctr', randomBytes(16), randomBytes(16)).update(Buffer.alloc(bytes));
+}
+
+export function chunked(input: Buffer, chunkBytes: number): Readable {
+  const count = Math.ceil(input.length / chunkBytes);
+  return Readable.from(Array.from({ length: count }, (_, i) => input.subarray(i * chunkBytes, (i + 1) * chunkBytes)));
+}
+
+/** One directory for each shard, in the order of the shards. */
+export function directoryTargets(parent: string): Target[] {
+  return Array.from({ length: SHARDS }, (_, index) => new DirectoryTarget(join(parent, String(index))));
+}
+
+export function writeGroup(source: Readable, targets: Target[]): Promise<void> {
+  return pipeline(source, createStripedWriter(targets, { code: CODE }));
+}
