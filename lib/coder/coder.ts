@@ -84,12 +84,12 @@ export class Coder {
   async decode(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards, options: CallOptions = {}) {
     const applyOptions = this.#asyncOptions(options);
     const call = this.#prepareDecode(shards, wanted, outputs);
-    await call?.program.apply(call.inputs, outputs, applyOptions, call.name);
+    await call?.matrix.apply(call.inputs, outputs, applyOptions, call.name);
   }
 
   decodeSync(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards): void {
     const call = this.#prepareDecode(shards, wanted, outputs);
-    call?.program.applySync(call.inputs, outputs, this.#options, call.name);
+    call?.matrix.applySync(call.inputs, outputs, this.#options, call.name);
   }
 
   /** Whether the parity matches the data, byte for byte. It needs every shard. */
@@ -185,7 +185,7 @@ export class Coder {
       role === 'outputs'
         ? `outputs[${place}]`
         : `shards[${[...costs.keys()].filter((i) => costs[i] !== Infinity)[place]}]`;
-    return { program: planDecode(this.#units, indexes, costs).overShards, inputs, name };
+    return { matrix: planDecode(this.#units, indexes, costs).overShards, inputs, name };
   }
 
   #check(): ParityCheck {

@@ -1,14 +1,15 @@
 import { invalidArgument } from '../base/errors.js';
 import { type Code, range, shardsOf } from '../codes/code.js';
 import { findPlan, type Plan } from '../codes/planner.js';
+import type { Matrix } from '../native/index.js';
 import { BoundedMap } from './bounded-map.js';
-import { compile, type Program } from './program.js';
+import { compile } from './compile.js';
 
 // Enough for every loss pattern of 10+4. Wide codes, whose plans are large, keep fewer.
 const MOST_PLANS = 2048;
 const MOST_COEFFICIENTS = 2 ** 18;
 
-/** A plan, and the programs that run it. */
+/** A plan, and the matrices that run it. */
 export class UnitPlan {
   /** The units to read, in rising order. */
   readonly reads: readonly number[];
@@ -17,8 +18,8 @@ export class UnitPlan {
   readonly #steps: Plan['steps'];
   readonly #request: PlanRequest;
   readonly #cache: PlanCache;
-  #overUnits?: Program;
-  #overShards?: Program;
+  #overUnits?: Matrix;
+  #overShards?: Matrix;
 
   constructor(plan: Plan, request: PlanRequest, cache: PlanCache) {
     this.reads = plan.reads;
@@ -29,19 +30,19 @@ export class UnitPlan {
   }
 
   /** Takes one buffer for each read, and fills one for each wanted unit. */
-  get overUnits(): Program {
+  get overUnits(): Matrix {
     const { wanted } = this.#request;
     this.#overUnits ??= compile(this.#steps, { inputs: this.reads, outputs: wanted, parts: 1 }, this.#cache.backend);
     return this.#overUnits;
   }
 
   /** For a plan that wants whole shards: takes every available shard, read or not, and fills each wanted one. */
-  get overShards(): Program {
+  get overShards(): Matrix {
     this.#overShards ??= this.#compileOverShards();
     return this.#overShards;
   }
 
-  #compileOverShards(): Program {
+  #compileOverShards(): Matrix {
     const { code, backend } = this.#cache;
     const { wanted, costs } = this.#request;
     const inputs = range(0, code.totalShards).filter((shard) => costs[shard * code.parts] !== Infinity);

@@ -30,9 +30,15 @@ function unrecoverable(code: Code, wanted: readonly number[], costs: readonly nu
   return new ShardsmithError('ERR_UNRECOVERABLE', message, { code: code.name, wanted, shards, missing });
 }
 
+function forEachUnit(shardCosts: readonly number[], parts: number): number[] {
+  const costs = [];
+  for (const cost of shardCosts) for (let part = 0; part < parts; part++) costs.push(cost);
+  return costs;
+}
+
 function planShards(coder: UnitCoder, wanted: readonly number[], shardCosts: readonly number[]): UnitPlan {
   const { code } = coder;
-  const costs = code.parts === 1 ? shardCosts : shardCosts.flatMap((cost) => Array<number>(code.parts).fill(cost));
+  const costs = code.parts === 1 ? shardCosts : forEachUnit(shardCosts, code.parts);
   const plan = coder.plan(unitsOf(code, wanted), costs);
   if (!plan) throw unrecoverable(code, wanted, costs);
   return plan;

@@ -60,7 +60,10 @@ export function range(start: number, end: number): number[] {
 
 /** Every unit of these shards, in their order. */
 export function unitsOf({ parts }: Code, shards: readonly number[]): readonly number[] {
-  return parts === 1 ? shards : shards.flatMap((shard) => range(shard * parts, (shard + 1) * parts));
+  if (parts === 1) return shards;
+  const units = [];
+  for (const shard of shards) for (let part = 0; part < parts; part++) units.push(shard * parts + part);
+  return units;
 }
 
 /** The shards that these units belong to, each once. */

@@ -1,6 +1,19 @@
 import { type Code, range } from './code.js';
 import { addScaled, divide } from './field.js';
-import { type Recipe, type Step, toSteps } from './steps.js';
+
+/** One matrix product: `outputs[r]` is the sum of `rows[r][i] * inputs[i]`. No coefficient is zero. */
+export interface Step {
+  readonly inputs: readonly number[];
+  readonly outputs: number[];
+  readonly rows: (readonly number[])[];
+}
+
+/** `unit` is the sum of `factors[i] * sources[i]`. */
+interface Recipe {
+  readonly unit: number;
+  readonly sources: readonly number[];
+  readonly factors: readonly number[];
+}
 
 /** Which units to read, and the matrix steps that turn them into the wanted ones. */
 export interface Plan {
@@ -55,6 +68,19 @@ function recipesFor(code: Code, wanted: readonly number[], order: readonly numbe
   });
 }
 
+/** One step for each set of inputs, so that a local repair stays a pure XOR. */
+function toSteps(recipes: readonly Recipe[]): Step[] {
+  const steps = new Map<string, Step>();
+  for (const { unit, sources, factors } of recipes) {
+    const key = String.fromCharCode(...sources);
+    const step = steps.get(key) ?? { inputs: sources, outputs: [], rows: [] };
+    steps.set(key, step);
+    step.outputs.push(unit);
+    step.rows.push(factors);
+  }
+  return [...steps.values()];
+}
+
 function byRisingCost(costs: readonly number[]): number[] {
   return range(0, costs.length).sort((a, b) => (costs[a] === costs[b] ? a - b : costs[a]! - costs[b]!));
 }
@@ -103,7 +129,7 @@ export function findPlan(code: Code, wanted: readonly number[], costs: readonly 
     if (hinted.cost < best.cost || (hinted.cost === best.cost && hinted.reads.length < best.reads.length))
       best = hinted;
   }
-  return { reads: best.reads, cost: best.cost, steps: toSteps(code, best.recipes) };
+  return { reads: best.reads, cost: best.cost, steps: toSteps(best.recipes) };
 }
 
 /** The wanted units that no plan can give. */

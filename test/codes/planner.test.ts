@@ -35,7 +35,9 @@ it.each(['rs-5-3', 'rs-legacy-4-4', 'xor-3-1', 'hhxor-6-3', 'lrc-7-3-2', 'lrc-12
       expect(plan === undefined).toBe(beyondHelp.length > 0);
       if (!plan) continue;
 
-      const recipes = plan.steps.flat();
+      const recipes = plan.steps.flatMap(({ inputs, outputs, rows }) =>
+        outputs.map((unit, r) => ({ unit, sources: inputs, factors: rows[r] })),
+      );
       expect(recipes.map(({ unit }) => unit).sort()).toEqual([...wanted].sort());
       expect(new Set(recipes.flatMap(({ sources }) => sources))).toEqual(new Set(plan.reads));
       expect(available).toEqual(expect.arrayContaining(plan.reads));
@@ -61,7 +63,9 @@ describe('local repair', () => {
     for (const group of groups) {
       for (const lost of group) {
         const sources = group.filter((shard) => shard !== lost);
-        expect(planFor('lrc-7-3-2', [lost]).steps).toEqual([[{ unit: lost, sources, factors: sources.map(() => 1) }]]);
+        expect(planFor('lrc-7-3-2', [lost]).steps).toEqual([
+          { inputs: sources, outputs: [lost], rows: [sources.map(() => 1)] },
+        ]);
       }
     }
   });
@@ -69,7 +73,7 @@ describe('local repair', () => {
   it('repairs single losses in different groups in separate XOR steps', () => {
     const { steps, reads } = planFor('lrc-12-3-2', [9, 0]);
     expect(reads).toEqual([1, 2, 3, 8, 10, 11, 12, 14]);
-    expect(steps.map((step) => step.map(({ factors }) => factors))).toEqual([[[1, 1, 1, 1]], [[1, 1, 1, 1]]]);
+    expect(steps.map(({ rows }) => rows)).toEqual([[[1, 1, 1, 1]], [[1, 1, 1, 1]]]);
   });
 
   it('repairs one group while another is beyond help', () => {
