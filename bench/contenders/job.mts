@@ -33,6 +33,15 @@ export function poolShard(index: number, shardBytes: number): Buffer {
   return POOL.subarray(index * POOL_STEP, index * POOL_STEP + shardBytes);
 }
 
+/** A coder's speed can halve with the distance between its shards, so each tries these gaps, in bytes. */
+export const GAPS = [0, 64, 576, 4096 + 1088];
+
+/** Where shards lie in a block that starts at a cache line. */
+export function placement({ shardBytes, unaligned }: Job, gap: number): { offset: number; stride: number } {
+  const stride = Math.ceil(shardBytes / 64) * 64 + gap;
+  return unaligned ? { offset: 1, stride: stride + 2 } : { offset: 0, stride };
+}
+
 export function shapeOf(code: string): { k: number; m: number } {
   const { dataShards, parityShards } = createCoder(code);
   return { k: dataShards, m: parityShards };

@@ -1,28 +1,38 @@
 import { strict as assert } from 'node:assert';
 import { allocShards, type Coder, createCoder } from 'shardsmith';
 import { type Entrant, timed, timedAsync, US } from '../harness/suite.mjs';
-import { type Contender, checkOutput, expectedStripe, type Job, poolShard } from './job.mjs';
+import { type Contender, checkOutput, expectedStripe, GAPS, type Job, placement, poolShard } from './job.mjs';
 
-function slices(count: number, bytes: number): Buffer[] {
-  const block = Buffer.alloc(count * bytes);
-  return Array.from({ length: count }, (_, index) => block.subarray(index * bytes, (index + 1) * bytes));
+/** Allocates the shards of a job. */
+export type Layout = (count: number, job: Job) => Buffer[];
+
+function cut(block: Buffer, count: number, bytes: number, { offset, stride }: ReturnType<typeof placement>): Buffer[] {
+  return Array.from({ length: count }, (_, index) => block.subarray(offset + index * stride).subarray(0, bytes));
 }
 
-/** The ways in which users come by their shards. */
-export const LAYOUTS = {
-  allocShards,
-  'Buffer.alloc': (count: number, bytes: number) => Array.from({ length: count }, () => Buffer.alloc(bytes)),
-  slices,
-} satisfies Record<string, (count: number, bytes: number) => Buffer[]>;
+/** The layouts that the peers get. */
+const RACE_LAYOUTS = GAPS.map(
+  (gap): Layout =>
+    (count, job) => {
+      const place = placement(job, gap);
+      return cut(allocShards(1, place.offset + count * place.stride)[0]!, count, job.shardBytes, place);
+    },
+);
 
-export type Layout = keyof typeof LAYOUTS;
+/** The ways in which users come by their shards. */
+export const USER_LAYOUTS = {
+  allocShards: (count, { shardBytes }) => allocShards(count, shardBytes),
+  'Buffer.alloc': (count, { shardBytes }) => Array.from({ length: count }, () => Buffer.alloc(shardBytes)),
+  slices: (count, { shardBytes }) =>
+    cut(Buffer.alloc(count * shardBytes), count, shardBytes, { offset: 0, stride: shardBytes }),
+} satisfies Record<string, Layout>;
 
 export interface OurSettings {
   name?: string;
   backend?: string;
   /** Overrides the job's. */
   threads?: number;
-  /** Default: all of them. */
+  /** Default: those that the peers get. */
   layouts?: Layout[];
   async?: boolean;
 }
@@ -63,10 +73,7 @@ function bindCall(coder: Coder, job: Job, shards: Buffer[], checksums: Uint32Arr
 /** Sets the job up on buffers of its own, and checks the output of one call. */
 export async function prepareCall(job: Job, layout: Layout, settings: OurSettings = {}): Promise<Call> {
   const coder = createCoder(job.code, { backend: settings.backend, threads: settings.threads ?? job.threads ?? 1 });
-  const skip = job.unaligned ? 1 : 0;
-  const shards = LAYOUTS[layout](coder.totalShards, job.shardBytes + 2 * skip).map((buffer, index) =>
-    buffer.subarray(skip, skip + job.shardBytes).fill(poolShard(index, job.shardBytes)),
-  );
+  const shards = layout(coder.totalShards, job).map((shard, index) => shard.fill(poolShard(index, job.shardBytes)));
   const checksums = new Uint32Array(coder.totalShards);
   const call = bindCall(coder, job, shards, checksums);
   await (settings.async ? call.async() : call.sync());
@@ -77,7 +84,7 @@ export async function prepareCall(job: Job, layout: Layout, settings: OurSetting
 }
 
 export function ours(settings: OurSettings = {}): Contender {
-  const { name = US, layouts = Object.keys(LAYOUTS) as Layout[] } = settings;
+  const { name = US, layouts = RACE_LAYOUTS } = settings;
   return {
     async enter(job) {
       const entrants: Entrant[] = [];

@@ -18,10 +18,17 @@ import { PEER_BUILDS, PEER_SOURCES } from '../harness/paths.mjs';
 import { type Context, type Entrant, MiB } from '../harness/suite.mjs';
 import { ISAL, MEMORY } from './coder-goals.mjs';
 import { INSTALLED, isPresent } from './install.mjs';
-import { type Contender, checkOutput, expectedStripe, type Job, POOL, peerCodeOf, shapeOf } from './job.mjs';
-
-// A coder's speed can halve with the distance between its shards, so each peer tries these gaps.
-const GAPS = [0, 64, 576, 4096 + 1088];
+import {
+  type Contender,
+  checkOutput,
+  expectedStripe,
+  GAPS,
+  type Job,
+  POOL,
+  peerCodeOf,
+  placement,
+  shapeOf,
+} from './job.mjs';
 
 class Program {
   readonly #ask: (request: string) => Promise<string>;
@@ -56,8 +63,7 @@ class Program {
     const code = peerCodeOf(job);
     const { k, m } = shapeOf(code);
     const { shardBytes, lost = 0, threads = 1 } = job;
-    const [offset, drift] = job.unaligned ? [1, 2] : [0, 0];
-    const stride = Math.ceil(shardBytes / 64) * 64 + gap + drift;
+    const { offset, stride } = placement(job, gap);
     const request = ['prepare', operation, code.split('-')[0], k, m, shardBytes, lost, stride, offset, threads];
     const checksums = (await this.#ask(request.join(' '))).split(' ').map(Number);
     const index = this.#jobs++;

@@ -1,4 +1,5 @@
 import { createCipheriv, randomBytes } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -20,7 +21,11 @@ export function chunked(input: Buffer, chunkBytes: number): Readable {
 
 /** One directory for each shard, in the order of the shards. */
 export function directoryTargets(parent: string): Target[] {
-  return Array.from({ length: SHARDS }, (_, index) => new DirectoryTarget(join(parent, String(index))));
+  return Array.from({ length: SHARDS }, (_, index) => {
+    const directory = join(parent, String(index));
+    mkdirSync(directory, { recursive: true });
+    return new DirectoryTarget(directory);
+  });
 }
 
 export function writeGroup(source: Readable, targets: Target[]): Promise<void> {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdtempSync, readdirSync, rmSync, statfsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { race } from '../../lib/bench/race.js';
+import { race } from '../../dist/bench/race.js';
 import { ROOT } from './paths.mjs';
 import { type Context, GiB, type Suite, type Table } from './suite.mjs';
 

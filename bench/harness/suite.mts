@@ -1,7 +1,7 @@
-import { type Entrant, type RaceOptions, type Trial, timedAsync } from '../../lib/bench/race.js';
+import { type Entrant, type RaceOptions, type Trial, timedAsync } from '../../dist/bench/race.js';
 import type { Goal } from './goals.mjs';
 
-export { type Entrant, gigabytesPerSecond, type Trial, timed, timedAsync } from '../../lib/bench/race.js';
+export { type Entrant, gigabytesPerSecond, type Trial, timed, timedAsync } from '../../dist/bench/race.js';
 export { atLeast, atMost, either, type Goal } from './goals.mjs';
 
 export const KiB = 2 ** 10;

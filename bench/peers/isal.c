@@ -14,7 +14,7 @@ enum { kMostShards = 256, kMostJobs = 64, kPoolStep = 4099, kPage = 4096 };
 
 typedef struct Job Job;
 struct Job {
-  void (*run)(Job*);
+  void (*run)(Job*), (*encode)(Job*);
   int k, m, bytes, lost;
   uint8_t *arena, *tables;
   // The data, the parity, and then as much scratch as the operation needs.
@@ -52,7 +52,7 @@ static void encode(Job* job) { multiply(job->bytes, job->k, job->m, job->tables,
 static void encode_xor(Job* job) { xor_gen(job->k + 1, job->bytes, (void**)job->shards); }
 
 static void encode_with_checksums(Job* job) {
-  encode(job);
+  job->encode(job);
   take_checksums(job);
 }
 
@@ -61,11 +61,20 @@ static void decode(Job* job) {
   multiply(job->bytes, job->k, job->lost, job->tables, job->shards + job->lost, job->shards);
 }
 
+static void decode_xor(Job* job) {
+  job->shards[job->k + 1] = job->shards[0];
+  xor_gen(job->k + 1, job->bytes, (void**)job->shards + 1);
+}
+
 static void verify(Job* job) {
   uint8_t** scratch = job->shards + job->k + job->m;
   multiply(job->bytes, job->k, job->m, job->tables, job->shards, scratch);
   for (int i = 0; i < job->m; i++)
     if (memcmp(scratch[i], job->shards[job->k + i], job->bytes) != 0) fail("the parity does not verify");
+}
+
+static void verify_xor(Job* job) {
+  if (xor_check(job->k + 1, job->bytes, (void**)job->shards) != 0) fail("the parity does not verify");
 }
 
 static void update(Job* job) {
@@ -128,18 +137,23 @@ static void prepare(Job* job, FILE* pool) {
   gf_gen_cauchy1_matrix(matrix, k + m, k);
   if (is_xor) memset(matrix + k * k, 1, k);
   init_tables(k, m, matrix + k * k, job->tables);
+  const int can_xor = is_xor && (stride | offset) % 32 == 0;  // xor_gen needs aligned buffers.
+  job->encode = can_xor ? encode_xor : encode;
   if (strcmp(operation, "encode") == 0) {
-    job->run = is_xor && (stride | offset) % 32 == 0 ? encode_xor : encode;
+    job->run = job->encode;
   } else if (strcmp(operation, "checksum") == 0) {
     job->run = encode_with_checksums;
   } else if (strcmp(operation, "stream") == 0) {
     job->run = stream;
   } else if (strcmp(operation, "memcpy") == 0) {
     job->run = copy;
+  } else if (strcmp(operation, "decode") == 0) {
+    encode(job);
+    lose_shards(job, matrix);
+    job->run = can_xor ? decode_xor : decode;
   } else {
     encode(job);
-    job->run = strcmp(operation, "decode") == 0 ? decode : strcmp(operation, "verify") == 0 ? verify : update;
-    if (job->run == decode) lose_shards(job, matrix);
+    job->run = strcmp(operation, "verify") != 0 ? update : can_xor ? verify_xor : verify;
   }
 
   job->run(job);

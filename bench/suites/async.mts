@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { jobLabel, jobsOf, raceJob } from '../contenders/field.mjs';
 import type { Job } from '../contenders/job.mjs';
-import { type Call, type Layout, ours, prepareCall } from '../contenders/ours.mjs';
+import { type Call, ours, prepareCall, USER_LAYOUTS } from '../contenders/ours.mjs';
 import { klauspost } from '../contenders/programs.mjs';
 import { longestPauseMs, percentile } from '../harness/latency.mjs';
 import {
@@ -19,31 +19,43 @@ import {
   timedAsync,
 } from '../harness/suite.mjs';
 
-const LAYOUTS: Layout[] = ['allocShards', 'Buffer.alloc'];
+const LAYOUTS = ['allocShards', 'Buffer.alloc'] as const;
+type Layout = (typeof LAYOUTS)[number];
+
 const CALLS_AT_ONCE = 16;
 const encodes = (sizes: number[]) => jobsOf([{ operation: 'encode' }], ['rs-10-4'], sizes);
 
 async function oneCall(context: Context): Promise<Table> {
   const contenders = [
-    ours({ name: 'sync, 1 thread', layouts: LAYOUTS, threads: 1 }),
-    ours({ name: 'sync', layouts: LAYOUTS }),
-    ...LAYOUTS.map((layout) => ours({ name: `async, ${layout}`, layouts: [layout], async: true })),
+    ...LAYOUTS.flatMap((layout) => {
+      const layouts = [USER_LAYOUTS[layout]];
+      return [
+        ours({ name: `1 thread, ${layout}`, layouts, threads: 1 }),
+        ours({ name: `async, ${layout}`, layouts, async: true }),
+      ];
+    }),
+    ours({ name: 'sync, allocShards', layouts: [USER_LAYOUTS.allocShards] }),
     ...(await klauspost(context)),
   ];
   const rows: Row[] = [];
   for (const job of encodes(context.quick ? [4 * KiB, 4 * MiB] : [4 * KiB, 64 * KiB, MiB, 4 * MiB, 16 * MiB])) {
     const figures = await raceJob(context, contenders, { ...job, threads: 2 });
-    const gain = (layout: Layout) => figures[`async, ${layout}`]! / figures['sync, 1 thread']!;
+    const gain = (layout: Layout) => figures[`async, ${layout}`]! / figures[`1 thread, ${layout}`]!;
     const isLarge = job.shardBytes >= 4 * MiB;
     const goals = isLarge ? LAYOUTS.map((layout) => atLeast(1.6, gain(layout), `× 1 thread, ${layout}`)) : [];
     rows.push({ label: jobLabel(job), figures, goals });
   }
-  return { title: 'One call on two threads', note: 'GB/s of data. Each call ends before the next starts.', rows };
+  return {
+    title: 'One call on two threads',
+    note: 'GB/s of data. Each call ends before the next starts. The "1 thread" columns are sync calls.',
+    rows,
+  };
 }
 
 async function manyCalls(job: Job, layout: Layout): Promise<Call[]> {
   const calls: Call[] = [];
-  while (calls.length < CALLS_AT_ONCE) calls.push(await prepareCall(job, layout, { threads: 2, async: true }));
+  while (calls.length < CALLS_AT_ONCE)
+    calls.push(await prepareCall(job, USER_LAYOUTS[layout], { threads: 2, async: true }));
   return calls;
 }
 
@@ -74,7 +86,7 @@ async function eventLoop({ quick }: Context): Promise<Table> {
   const [large, small] = encodes(quick ? [4 * MiB, 256 * KiB] : [16 * MiB, MiB]) as [Job, Job];
   const rows: Row[] = [];
   for (const layout of LAYOUTS) {
-    const call = await prepareCall(large, layout, { threads: 2, async: true });
+    const call = await prepareCall(large, USER_LAYOUTS[layout], { threads: 2, async: true });
     for (const [what, work] of [
       [`one call of ${sizeLabel(large.shardBytes)}`, call.async],
       [`${CALLS_AT_ONCE} calls of ${sizeLabel(small.shardBytes)}`, allAtOnce(await manyCalls(small, layout))],

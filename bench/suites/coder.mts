@@ -3,7 +3,7 @@ import { against, ISAL } from '../contenders/coder-goals.mjs';
 import { jobLabel, jobsOf, raceJob, raceJobs } from '../contenders/field.mjs';
 import type { Job } from '../contenders/job.mjs';
 import { npmPeers } from '../contenders/npm.mjs';
-import { LAYOUTS, type Layout, ours } from '../contenders/ours.mjs';
+import { ours, USER_LAYOUTS } from '../contenders/ours.mjs';
 import { hadoop, isal, klauspost, memoryLimit } from '../contenders/programs.mjs';
 import { type Context, KiB, MiB, type Row, type Suite, sizeLabel } from '../harness/suite.mjs';
 
@@ -89,7 +89,7 @@ export const suite: Suite = {
       rows: repairs,
     };
 
-    const layouts = (Object.keys(LAYOUTS) as Layout[]).map((layout) => ours({ name: layout, layouts: [layout] }));
+    const layouts = Object.entries(USER_LAYOUTS).map(([name, layout]) => ours({ name, layouts: [layout] }));
     const byLayout: Row[] = [];
     for (const job of jobsOf([ENCODE], quick ? ['rs-12-4'] : ['rs-6-3', 'rs-12-4'], sizes))
       byLayout.push({ label: jobLabel(job), figures: await raceJob(context, layouts, job) });

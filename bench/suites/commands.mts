@@ -2,8 +2,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { INSTALLED, isPresent } from '../contenders/install.mjs';
 import { CODE, randomInput } from '../harness/inputs.mjs';
-import { shell } from '../harness/shell.mjs';
-import { atMost, type Context, GiB, MiB, type Suite, sizeLabel, timedWithSteps, US } from '../harness/suite.mjs';
+import { type Script, shell, timedShell } from '../harness/shell.mjs';
+import { atMost, type Context, GiB, MiB, type Suite, sizeLabel, US } from '../harness/suite.mjs';
 
 /** Shell commands that run in the tool's own folder. That holds `input`, and a folder `set` for what protects it. */
 interface Tool {
@@ -18,8 +18,7 @@ interface Tool {
   mostRounds?: number;
 }
 
-const inFolder = (cwd: string, command: string) =>
-  shell(command, cwd, { ZFEC: INSTALLED.zfec, PAR2: INSTALLED.par2 }).trim();
+const PROGRAMS = { ZFEC: INSTALLED.zfec, PAR2: INSTALLED.par2 };
 
 function chooseTools(context: Context, size: number): Tool[] {
   const copy = `cp ${process.platform === 'linux' ? '--reflink=never' : ''} ../input`;
@@ -35,7 +34,7 @@ function chooseTools(context: Context, size: number): Tool[] {
     { name: 'cp', encode: `${copy} set`, damage: 'rm -f set/input', decode: `${copy} output` },
   ];
   if (isPresent(context, 'zfec')) {
-    context.ran('zfec', inFolder(context.scratch, '"$ZFEC/zfec" -V').split(/\s/).at(-1)!);
+    context.ran('zfec', shell('"$ZFEC/zfec" -V', context.scratch, PROGRAMS).split(/\s/).at(-1)!);
     tools.push({
       name: 'zfec',
       encode: '"$ZFEC/zfec" -q -k 10 -m 14 -d set input',
@@ -45,15 +44,15 @@ function chooseTools(context: Context, size: number): Tool[] {
     });
   }
   if (isPresent(context, 'par2')) {
-    context.ran('par2', inFolder(context.scratch, '"$PAR2" -V').split(' ').at(-1)!);
+    context.ran('par2', shell('"$PAR2" -V', context.scratch, PROGRAMS).split(' ').at(-1)!);
     // par2 is fastest with few blocks. It keeps the file as its data shards, and mends it.
     const blockBytes = 4 * Math.ceil(size / 40);
     tools.push({
       name: 'par2',
-      encode: `"$PAR2" create -qq -s${blockBytes} -c4 -m2048 -B. set/input.par2 input`,
-      verify: '"$PAR2" verify -qq -B. set/input.par2',
+      encode: `"$PAR2" create -qq -s${blockBytes} -c4 -m2048 -B"$PWD" set/input.par2 input`,
+      verify: '"$PAR2" verify -qq -B"$PWD" set/input.par2',
       damage: `rm -f input input.1; head -c ${6 * blockBytes} ../input > input`,
-      decode: '"$PAR2" repair -qq -m2048 -B. set/input.par2',
+      decode: '"$PAR2" repair -qq -m2048 -B"$PWD" set/input.par2',
       restored: 'input',
       mostRounds,
     });
@@ -71,11 +70,10 @@ export const suite: Suite = {
     const tools = chooseTools(context, size);
     for (const { name } of tools) mkdirSync(join(scratch, name));
 
-    const race = (scriptOf: (tool: Tool) => { before?: string; job?: string; after?: string }) => {
+    const race = (scriptOf: (tool: Tool) => Partial<Script>) => {
       const entrants = tools.flatMap((tool) => {
-        const { before = ':', job, after = ':' } = scriptOf(tool);
-        const step = (command: string) => () => inFolder(join(scratch, tool.name), command);
-        return job ? [{ ...tool, trial: timedWithSteps(step(job), { before: step(before), after: step(after) }) }] : [];
+        const { job, ...steps } = scriptOf(tool);
+        return job ? [{ ...tool, trial: timedShell({ job, ...steps }, join(scratch, tool.name), PROGRAMS) }] : [];
       });
       return context.race(entrants, { rounds: quick ? 2 : 5, roundMs: 0 });
     };

@@ -1,21 +1,10 @@
 import { strict as assert } from 'node:assert';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run } from '../../scripts/commands.mjs';
 import { CODE, randomInput } from '../harness/inputs.mjs';
-import { CLI, ROOT } from '../harness/paths.mjs';
-import { shell } from '../harness/shell.mjs';
-import {
-  atMost,
-  type Context,
-  GiB,
-  MiB,
-  type Row,
-  type Suite,
-  sizeLabel,
-  type Table,
-  timed,
-} from '../harness/suite.mjs';
+import { ROOT } from '../harness/paths.mjs';
+import { shell, timedShell } from '../harness/shell.mjs';
+import { atMost, type Context, GiB, MiB, type Row, type Suite, sizeLabel, type Table } from '../harness/suite.mjs';
 
 // A prime, so that no two stripes of the stream are alike.
 const PIECE_BYTES = 67_108_879;
@@ -46,21 +35,34 @@ function peakMemory({ quick, scratch }: Context): Table {
   };
 }
 
-async function startUp(context: Context): Promise<Table> {
-  const starts = [
-    { label: "`import 'shardsmith'`", args: ['--input-type=module', '-e', "import 'shardsmith'"], bar: 30 },
-    { label: "`require('shardsmith')`", args: ['-e', "require('shardsmith')"], bar: 30 },
-    { label: '`shardsmith --version`', args: [CLI, '--version'], bar: 60 },
-  ];
-  const entrants = [{ label: 'bare', args: ['-e', '0'] }, ...starts].map(({ label, args }) => ({
-    name: label,
-    trial: timed(() => run(process.execPath, args, { cwd: ROOT })),
+async function startUp({ quick, scratch, race }: Context): Promise<Table> {
+  mkdirSync(join(scratch, 'node_modules'));
+  symlinkSync(ROOT, join(scratch, 'node_modules/shardsmith'));
+  const programs = {
+    'bare.mjs': '',
+    'bare.cjs': '',
+    'use.mjs': "import 'shardsmith'",
+    'use.cjs': "require('shardsmith')",
+  };
+  for (const [file, source] of Object.entries(programs)) writeFileSync(join(scratch, file), source);
+  const entrants = [...Object.keys(programs), '"$CLI" --version'].map((name) => ({
+    name,
+    trial: timedShell({ job: `"$NODE" ${name}` }, scratch),
   }));
-  const seconds = await context.race(entrants, { rounds: context.quick ? 5 : 20, roundMs: 0 });
-  const rows = starts.map(({ label, bar }) => {
-    const [total, bare] = [1000 * seconds[label]!, 1000 * seconds.bare!];
-    return { label, figures: { total, 'bare Node': bare }, goals: [atMost(bar, total - bare, ' ms more')] };
-  });
+  const seconds = await race(entrants, { rounds: quick ? 4 : 20, roundMs: 0 });
+  const row = (label: string, program: string, empty: string, bar: number): Row => {
+    const [total, bare] = [1000 * seconds[program]!, 1000 * seconds[empty]!];
+    return {
+      label: `\`${label}\``,
+      figures: { total, 'bare Node': bare },
+      goals: [atMost(bar, total - bare, ' ms more')],
+    };
+  };
+  const rows = [
+    row(programs['use.mjs'], 'use.mjs', 'bare.mjs', 30),
+    row(programs['use.cjs'], 'use.cjs', 'bare.cjs', 30),
+    row('shardsmith --version', '"$CLI" --version', 'bare.cjs', 60),
+  ];
   return { title: 'Start-up', note: 'Milliseconds from the start of a process to its exit.', rows };
 }
 
