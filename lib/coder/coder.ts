@@ -5,9 +5,11 @@ import { type Code, range } from '../codes/code.js';
 import { Locator } from '../codes/locator.js';
 import { type ApplyOptions, type BufferNamer, Matrix } from '../native/index.js';
 import { checkCount, checkShardIndexes, toUnits } from './arguments.js';
+import { BoundedMap } from './bounded-map.js';
+import { Decoding, hashPattern, type ShardsWithGaps } from './decoding.js';
 import { ParityCheck } from './parity-check.js';
 import { DEFAULT_CODE, resolveCode } from './registry.js';
-import { planDecode, planReads, type ReadPlan } from './shard-plans.js';
+import { planReads, type ReadPlan } from './shard-plans.js';
 import { type ChecksumOptions, type CoderOptions, getUnitCoder, type UnitCoder } from './unit-coder.js';
 
 export interface CallOptions {
@@ -21,7 +23,6 @@ export interface PlanOptions {
 }
 
 type Shards = readonly Uint8Array[];
-type ShardsWithGaps = readonly (Uint8Array | null | undefined)[];
 
 const nameInEncode: BufferNamer = (role, index) => `${role === 'inputs' ? 'data' : 'parity'}[${index}]`;
 const nameInUpdate: BufferNamer = (role, index) =>
@@ -45,6 +46,7 @@ export class Coder {
   readonly #options: ApplyOptions;
   readonly #encoder: Matrix;
   readonly #updaters: Matrix[] = [];
+  readonly #decodings = new BoundedMap<number, Decoding>(64);
   #parityCheck?: ParityCheck;
 
   /** The same as `createCoder`. */
@@ -83,13 +85,13 @@ export class Coder {
    */
   async decode(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards, options: CallOptions = {}) {
     const applyOptions = this.#asyncOptions(options);
-    const call = this.#prepareDecode(shards, wanted, outputs);
-    await call?.matrix.apply(call.inputs, outputs, applyOptions, call.name);
+    const decoding = this.#decoding(shards, wanted, outputs);
+    await decoding?.matrix.apply(decoding.inputsIn(shards), outputs, applyOptions, decoding.name);
   }
 
   decodeSync(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards): void {
-    const call = this.#prepareDecode(shards, wanted, outputs);
-    call?.matrix.applySync(call.inputs, outputs, this.#options, call.name);
+    const decoding = this.#decoding(shards, wanted, outputs);
+    decoding?.matrix.applySync(decoding.inputsIn(shards), outputs, this.#options, decoding.name);
   }
 
   /** Whether the parity matches the data, byte for byte. It needs every shard. */
@@ -168,24 +170,16 @@ export class Coder {
     return { threads: this.#options.threads, signal };
   }
 
-  #prepareDecode(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards) {
+  /** Undefined if nothing is wanted. */
+  #decoding(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards): Decoding | undefined {
     checkCount('shards', shards, this.#code.totalShards);
+    const pattern = hashPattern(shards);
+    const known = this.#decodings.get(pattern);
+    if (known?.fits(shards, wanted)) return known;
     const indexes = checkShardIndexes('wanted', wanted, this.#code);
     checkCount('outputs', outputs, indexes.length);
     if (indexes.length === 0) return undefined;
-    const inputs: Uint8Array[] = [];
-    const costs: number[] = [];
-    for (let index = 0; index < this.#code.totalShards; index++) {
-      const shard = shards[index];
-      const isMissing = shard === null || shard === undefined;
-      costs.push(isMissing ? Infinity : 1);
-      if (!isMissing) inputs.push(shard);
-    }
-    const name: BufferNamer = (role, place) =>
-      role === 'outputs'
-        ? `outputs[${place}]`
-        : `shards[${[...costs.keys()].filter((i) => costs[i] !== Infinity)[place]}]`;
-    return { matrix: planDecode(this.#units, indexes, costs).overShards, inputs, name };
+    return this.#decodings.remember(pattern, new Decoding(this.#units, shards, indexes));
   }
 
   #check(): ParityCheck {
