@@ -60,7 +60,8 @@ function costsOf(code: Code, available: readonly number[], costs?: readonly numb
     const cost = costs ? costs[shard] : 1;
     if (typeof cost !== 'number' || !(cost >= 0))
       throw invalidArgument(`costs[${shard}]`, 'a number of 0 or more', cost);
-    all[shard] = cost;
+    // A sum of finite costs must stay finite, or the plan would look impossible.
+    if (cost !== Infinity) all[shard] = Math.min(cost, Number.MAX_SAFE_INTEGER);
   }
   return all;
 }

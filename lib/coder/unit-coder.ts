@@ -8,7 +8,7 @@ import { PlanCache, type UnitPlan } from './plan-cache.js';
 export interface CoderOptions {
   /** One of `listBackends()`. Default: the one in `SHARDSMITH_BACKEND`, else the best. */
   backend?: string;
-  /** The most threads that one call may use. Default: one for each core. */
+  /** The most threads that one call may use. Default: one for each core, up to 8. */
   threads?: number;
 }
 

@@ -98,6 +98,17 @@ it('rebuilds a wanted shard that is still there, and copies it only if it must',
   expect(rebuilds(coder, shards, without(shards, [0, 3, 4, 5]), [2, 1])).toBe(true);
 });
 
+it('tells apart different requests on one pattern of losses', () => {
+  const coder = createCoder('rs-4-2');
+  const shards = encodedShards(coder, 50);
+  const given = without(shards, [0, 5]);
+  const wanted = [0, 5];
+  for (const change of [() => {}, () => wanted.reverse(), () => wanted.pop(), () => wanted.fill(0)]) {
+    change();
+    expect(rebuilds(coder, shards, given, wanted)).toBe(true);
+  }
+});
+
 it('runs a thousand different decodes at once', async () => {
   const coder = createCoder('lrc-12-2-2');
   const shards = encodedShards(coder, 3000);
@@ -132,6 +143,10 @@ describe('plan', () => {
   it('prefers cheap shards', () => {
     const { reads, cost } = createCoder('rs-2-3').plan([0], [1, 2, 3, 4], { costs: [1, 50, 0.5, Infinity, 0] });
     expect([reads.map(({ shard }) => shard), cost]).toEqual([[2, 4], 0.5]);
+  });
+
+  it('takes the largest finite costs for costs, and not for losses', () => {
+    expect(createCoder('rs-2-1').plan([0], [1, 2], { costs: Array(3).fill(Number.MAX_VALUE) }).reads).toHaveLength(2);
   });
 
   it('names the shards at fault', () => {

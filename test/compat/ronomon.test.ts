@@ -87,7 +87,11 @@ it('throws at once for a bad argument', () => {
   const bytes = Buffer.alloc(48, 1);
   const context = ours.create(4, 2);
   const good = [context, 15, 48, bytes, 0, 32, bytes, 32, 16, () => expect.unreachable()];
+  const detached = new Uint8Array(context);
+  structuredClone(detached.buffer, { transfer: [detached.buffer] });
   const changes = [
+    [0, detached],
+    [3, detached],
     [0, 'context'],
     [0, context.subarray(1)],
     [0, context.with(3, 0)],

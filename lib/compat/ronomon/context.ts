@@ -78,7 +78,7 @@ export function buildContext(k: number, m: number): Buffer {
 
 /** Zeros and ones mean the same in GF(256), so the bit-matrix is a code whose shards have w parts. */
 export function parseContext(context: Uint8Array): Code {
-  const [w = 0, k = 0, m = 0] = context;
+  const { 0: w = 0, 1: k = 0, 2: m = 0 } = context; // By index: iterating throws if the memory is detached.
   const width = k * w;
   const bitAt = (row: number, column: number) => Number(context[HEADER_BYTES + row * width + column] !== 0);
   const isValid =

@@ -4,7 +4,6 @@ import { invalidArgument, type ShardsmithError } from '../../base/errors.js';
 import { BoundedMap } from '../../coder/bounded-map.js';
 import { planDecode } from '../../coder/shard-plans.js';
 import { UnitCoder } from '../../coder/unit-coder.js';
-import { range } from '../../codes/code.js';
 import { Matrix, resolveBackend } from '../../native/index.js';
 import { buildContext, chunkBytesOf, HEADER_BYTES, MAX_K, MAX_M, parseContext } from './context.js';
 import { PARAMETERS } from './parameters.js';
@@ -35,9 +34,10 @@ function cut(argument: string, view: ArrayBufferView, offset: number, size: numb
   checkInteger(`${argument}Offset`, offset, 0, length);
   checkInteger(`the size of the range in ${argument}`, size, 0, length - offset);
   const shardBytes = size / count;
-  return range(0, size > 0 ? count : 0).map(
-    (i) => new Uint8Array(buffer, byteOffset + offset + i * shardBytes, shardBytes),
-  );
+  const shards = [];
+  for (let at = offset; at < offset + size; at += shardBytes)
+    shards.push(new Uint8Array(buffer, byteOffset + at, shardBytes));
+  return shards;
 }
 
 function overlaps(first: readonly Uint8Array[], second: readonly Uint8Array[]): boolean {
@@ -57,7 +57,9 @@ function coderFor(context: Uint8Array): UnitCoder {
 
 function shardsIn(argument: string, mask: number, totalShards: number): number[] {
   checkInteger(argument, mask, 0, 2 ** totalShards - 1);
-  return range(0, totalShards).filter((shard) => (mask >> shard) & 1);
+  const shards = [];
+  for (let shard = 0; shard < totalShards; shard++) if ((mask >> shard) & 1) shards.push(shard);
+  return shards;
 }
 
 /** The context for `k` data shards and `m` parity shards. */
@@ -108,12 +110,13 @@ export function encode(
   const parityShards = cut('parity', parity, parityOffset, paritySize, m);
   if (overlaps(dataShards, parityShards)) throw invalidArgument('parityOffset', 'clear of the data', parityOffset);
 
-  const shards = [...dataShards, ...parityShards];
+  const shards = dataShards.concat(parityShards);
   const costs = shards.map((_, shard) => ((sources >> shard) & 1 ? 1 : Infinity));
-  const [inputs, outputs] = [from, wanted].map((indexes) => indexes.map((index) => shards[index]!));
+  const inputs = from.map((index) => shards[index]!);
+  const outputs = wanted.map((index) => shards[index]!);
   // `end` runs in a turn of its own: what it throws is an uncaught exception, and a chain of calls lets I/O through.
   planDecode(coder, wanted, costs)
-    .overShards.apply(inputs!, outputs!, { chunkBytes: chunkBytesOf(coder.code, shardBytes) })
+    .overShards.apply(inputs, outputs, { chunkBytes: chunkBytesOf(coder.code, shardBytes) })
     .then(
       () => setImmediate(end),
       (error) => setImmediate(end, error),
