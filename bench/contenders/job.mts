@@ -16,8 +16,6 @@ export interface Job {
   unaligned?: boolean;
   /** Default: 1. */
   threads?: number;
-  /** The shape of the peers' Reed-Solomon, where it is not that of `code`. */
-  peerCode?: string;
 }
 
 export interface Contender {
@@ -33,8 +31,8 @@ export function poolShard(index: number, shardBytes: number): Buffer {
   return POOL.subarray(index * POOL_STEP, index * POOL_STEP + shardBytes);
 }
 
-/** A coder's speed can halve with the distance between its shards, so each tries these gaps, in bytes. */
-export const GAPS = [0, 64, 576, 4096 + 1088];
+/** A coder's speed can halve with the distance between its shards, so each tries these gaps: those that suit the peers best. */
+export const GAPS = [256, 576, 5 * 4096 + 832, 17 * 4096 + 192];
 
 /** Where shards lie in a block that starts at a cache line. */
 export function placement({ shardBytes, unaligned }: Job, gap: number): { offset: number; stride: number } {
@@ -48,9 +46,9 @@ export function shapeOf(code: string): { k: number; m: number } {
 }
 
 /** The code that a peer races: XOR, or else Cauchy Reed-Solomon with as many data and parity shards. */
-export function peerCodeOf({ code, peerCode }: Job): string {
+export function peerCodeOf({ code }: Job): string {
   const { k, m } = shapeOf(code);
-  return peerCode ?? (code.startsWith('xor') ? code : `rs-${k}-${m}`);
+  return code.startsWith('xor') ? code : `rs-${k}-${m}`;
 }
 
 export interface Stripe {

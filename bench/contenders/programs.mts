@@ -11,6 +11,7 @@ import { spawn } from 'node:child_process';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { createCoder } from 'shardsmith';
 import { run } from '../../scripts/commands.mjs';
 import { ensureIsal } from '../../scripts/isal.mjs';
 import { defaultToolchain } from '../../scripts/toolchain.mjs';
@@ -146,10 +147,11 @@ export async function memoryLimit(context: Context): Promise<Contender[]> {
   const enter = async (job: Job) => {
     await program.clear();
     if (job.operation === 'verify' || job.operation === 'update') return [];
-    const { k, m } = shapeOf(peerCodeOf(job));
-    const traffic = { ...job, peerCode: `rs-${k}-${job.lost ?? m}` };
+    const { k, m } = shapeOf(job.code);
+    const reads = job.lost ? Math.ceil(createCoder(job.code).plan([...Array(job.lost).keys()]).cost) : k;
+    const traffic = { ...job, code: `rs-${reads}-${job.lost ?? m}` };
     const entrants = [(await program.prepare(MEMORY, traffic, 64, 'memcpy')).entrant];
-    for (const gap of GAPS.slice(1)) entrants.push((await program.prepare(MEMORY, traffic, gap, 'stream')).entrant);
+    for (const gap of GAPS) entrants.push((await program.prepare(MEMORY, traffic, gap, 'stream')).entrant);
     return entrants;
   };
   return [{ enter }];

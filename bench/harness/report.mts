@@ -42,7 +42,7 @@ export function renderSummary({ setup, suites }: Report): string {
     ...suites.filter((suite) => suite.error).map(({ name, error }) => `- ${name}: **failed**, ${error}`),
   ];
   const verdict = `${goals.length - missed.length} of ${goals.length} goals were met.${missed.length ? ' Missed:\n' : ''}`;
-  const misses = missed.map(({ title, label, text }) => `- ${title}, ${label}: ${text}`);
+  const misses = missed.map(({ title, label, text }) => `- ${title} (${label}): ${text}`);
   return ['## This run\n', ...facts, '', verdict, ...misses, ''].join('\n');
 }
 

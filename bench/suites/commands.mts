@@ -10,7 +10,7 @@ interface Tool {
   name: string;
   encode: string;
   verify?: string;
-  /** Takes away 4 of the 10 data shards. */
+  /** Takes away four tenths of the data. */
   damage: string;
   decode: string;
   /** Where `decode` leaves the file. Default: `output`. */
@@ -22,7 +22,6 @@ const PROGRAMS = { ZFEC: INSTALLED.zfec, PAR2: INSTALLED.par2 };
 
 function chooseTools(context: Context, size: number): Tool[] {
   const copy = `cp ${process.platform === 'linux' ? '--reflink=never' : ''} ../input`;
-  const mostRounds = context.quick ? 1 : 2;
   const tools: Tool[] = [
     {
       name: US,
@@ -40,21 +39,21 @@ function chooseTools(context: Context, size: number): Tool[] {
       encode: '"$ZFEC/zfec" -q -k 10 -m 14 -d set input',
       damage: 'rm -f set/input.0[0-3]_14.fec',
       decode: '"$ZFEC/zunfec" -o output set/*.fec',
-      mostRounds,
+      mostRounds: 2,
     });
   }
   if (isPresent(context, 'par2')) {
     context.ran('par2', shell('"$PAR2" -V', context.scratch, PROGRAMS).split(' ').at(-1)!);
-    // par2 is fastest with few blocks. It keeps the file as its data shards, and mends it.
-    const blockBytes = 4 * Math.ceil(size / 40);
+    // Fewer blocks slow its checks, and more its coding. It keeps the file itself as its data, and mends that.
+    const blockBytes = 4 * Math.ceil(size / 50 / 4);
     tools.push({
       name: 'par2',
-      encode: `"$PAR2" create -qq -s${blockBytes} -c4 -m2048 -B"$PWD" set/input.par2 input`,
+      encode: `"$PAR2" create -qq -s${blockBytes} -c20 -m2048 -B"$PWD" set/input.par2 input`,
       verify: '"$PAR2" verify -qq -B"$PWD" set/input.par2',
-      damage: `rm -f input input.1; head -c ${6 * blockBytes} ../input > input`,
+      damage: `rm -f input input.1; head -c ${30 * blockBytes} ../input > input`,
       decode: '"$PAR2" repair -qq -m2048 -B"$PWD" set/input.par2',
       restored: 'input',
-      mostRounds,
+      mostRounds: 1,
     });
   }
   return tools;
@@ -65,7 +64,7 @@ export const suite: Suite = {
   order: 60,
   async *run(context) {
     const { quick, scratch } = context;
-    const size = quick ? 128 * MiB : GiB;
+    const size = quick ? 64 * MiB : GiB;
     writeFileSync(join(scratch, 'input'), randomInput(size));
     const tools = chooseTools(context, size);
     for (const { name } of tools) mkdirSync(join(scratch, name));
