@@ -48,6 +48,8 @@ enum class FactorForm {
   kIsal,          // Whatever ec_init_tables makes.
 };
 
+constexpr size_t kNoBlocks = SIZE_MAX;
+
 struct Kernels {
   FactorForm form;
   size_t mostRows;

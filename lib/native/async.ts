@@ -37,7 +37,7 @@ const TURN_MS = 1;
 
 interface Waiting {
   task: Task;
-  bufferBytes: number | undefined;
+  bufferBytes: number;
   resolve(): void;
   reject(error: unknown): void;
 }
@@ -54,7 +54,11 @@ function hasTime(): boolean {
   return true;
 }
 
-const bufferBytesOf = ({ call }: Task) => call[FIRST_BUFFER]?.length;
+/** How long the call's buffers are, if it is a valid one. */
+export function bufferBytesOf({ call }: Task): number {
+  const first = call[FIRST_BUFFER];
+  return ArrayBuffer.isView(first) ? first.byteLength : 0;
+}
 
 /** Returns whether the call has ended. */
 function runSlice({ call, invoke }: Task): boolean {

@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { checkBytes, checkInteger, checkOptions } from '../base/arguments.js';
 import { invalidArgument, throwIfAborted } from '../base/errors.js';
 import { addon, type Call, type CodingFunction, FIRST_BUFFER, HANDLE } from './addon.js';
-import { runInBackground, runInSlices } from './async.js';
+import { bufferBytesOf, runInBackground, runInSlices } from './async.js';
 import { resolveBackend } from './backends.js';
 import { type BufferNamer, faultError, indexedName } from './faults.js';
 import { Place } from './runs.js';
@@ -96,7 +96,7 @@ export class Matrix {
       this.#checkCall(inputs, outputs, options, name);
       const call = this.#toCall(inputs, outputs, options);
       const task = { call, signal: options.signal, invoke: (fn: CodingFunction) => this.#invoke(fn, call, name) };
-      const isLarge = (inputs[0]?.length ?? 0) * this.#weight >= LEAST_BACKGROUND_BYTES;
+      const isLarge = bufferBytesOf(task) * this.#weight >= LEAST_BACKGROUND_BYTES;
       // Slices never run at the same time, so calls that accumulate into the same outputs cannot lose an XOR.
       return (isLarge && !options.accumulate && runInBackground(task)) || runInSlices(task);
     } catch (error) {

@@ -20,13 +20,15 @@ struct Avx2 : Ymm {
   static constexpr size_t unroll(size_t) { return 2; }
 
   static INLINE Operand split(Vector input) {
+    input = pin(input);
     const Vector mask = _mm256_set1_epi8(0x0f);
     return {_mm256_and_si256(input, mask), _mm256_and_si256(_mm256_srli_epi16(input, 4), mask)};
   }
   static INLINE Vector loadTable(const uint8_t* from) { return _mm256_broadcastsi128_si256(loadLane(from)); }
   static INLINE Factor loadFactor(const uint8_t* from) { return {loadTable(from), loadTable(from + 16)}; }
   static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
-    return add(add(sum, _mm256_shuffle_epi8(factor.low, operand.low)), _mm256_shuffle_epi8(factor.high, operand.high));
+    return pin(
+        add(add(sum, _mm256_shuffle_epi8(factor.low, operand.low)), _mm256_shuffle_epi8(factor.high, operand.high)));
   }
 };
 

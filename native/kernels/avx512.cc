@@ -20,13 +20,14 @@ struct Avx512 : Zmm {
   static constexpr size_t unroll(size_t) { return 4; }
 
   static INLINE Operand split(Vector input) {
+    input = pin(input);
     const Vector mask = _mm512_set1_epi8(0x0f);
     return {_mm512_and_si512(input, mask), _mm512_and_si512(_mm512_srli_epi16(input, 4), mask)};
   }
   static INLINE Vector loadTable(const uint8_t* from) { return _mm512_broadcast_i32x4(loadLane(from)); }
   static INLINE Factor loadFactor(const uint8_t* from) { return {loadTable(from), loadTable(from + 16)}; }
   static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
-    return add(sum, _mm512_shuffle_epi8(factor.low, operand.low), _mm512_shuffle_epi8(factor.high, operand.high));
+    return pin(add(sum, _mm512_shuffle_epi8(factor.low, operand.low), _mm512_shuffle_epi8(factor.high, operand.high)));
   }
 };
 

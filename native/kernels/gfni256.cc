@@ -24,10 +24,10 @@ struct Gfni256 : FoldingYmm {
 
   static constexpr size_t unroll(size_t rows) { return rows <= 2 ? 4 : 2; }
 
-  static INLINE Operand split(Vector input) { return input; }
+  static INLINE Operand split(Vector input) { return pin(input); }
   static INLINE Factor loadFactor(const uint8_t* from) { return _mm256_set1_epi64x(loadWord(from)); }
   static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
-    return add(sum, _mm256_gf2p8affine_epi64_epi8(operand, factor, 0));
+    return pin(add(sum, _mm256_gf2p8affine_epi64_epi8(operand, factor, 0)));
   }
 };
 

@@ -19,20 +19,14 @@ struct Gfni512 : FoldingZmm {
   using OutputSums = FoldedSums<FoldingZmm>;
   static constexpr FactorForm kForm = FactorForm::kBitMatrix;
   static constexpr size_t kMostRows = 6;
-  static constexpr size_t kLeastBlockRows = 3;  // With fewer, the cache is the limit.
+  static constexpr size_t kLeastBlockRows = kNoBlocks;  // Loads are the limit, and blocks need more of them.
 
-  static constexpr size_t unroll(size_t) { return 4; }
+  static constexpr size_t unroll(size_t rows) { return rows > 4 ? 3 : 4; }
 
-  static INLINE Operand split(Vector input) { return input; }
-  static INLINE Factor loadFactor(const uint8_t* from) {
-    Factor factor = _mm512_set1_epi64(loadWord(from));
-#if defined(__clang__) && defined(__AVX512F__)
-    asm("" : "+v"(factor));  // Some versions encode the wrong address if they fold this load into the product.
-#endif
-    return factor;
-  }
+  static INLINE Operand split(Vector input) { return pin(input); }
+  static INLINE Factor loadFactor(const uint8_t* from) { return pin(_mm512_set1_epi64(loadWord(from))); }
   static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
-    return add(sum, _mm512_gf2p8affine_epi64_epi8(operand, factor, 0));
+    return pin(add(sum, _mm512_gf2p8affine_epi64_epi8(operand, factor, 0)));
   }
 };
 

@@ -2,7 +2,7 @@
 //
 //   Vector, zero, add, load, store      whole vectors, at any address
 //   loadFirst, storeFirst               the first `count` bytes of one
-//   stream, endStreams, kStreams        stores that bypass the cache, at aligned addresses
+//   stream, endStreams, kStreams        stores that bypass the cache, at multiples of kStreamAlignment
 //   prefetch                            a hint, which never faults
 //   Operand, split                      an input vector, readied for any number of products
 //   Factor, loadFactor, kForm           one coefficient
@@ -32,7 +32,8 @@ namespace shardsmith {
 namespace {  // See kernel.h.
 
 constexpr size_t kLineBytes = 64;
-constexpr size_t kPrefetchBytes = 384;
+constexpr size_t kPrefetchBytes = 256;
+constexpr size_t kStreamAlignment = 16;
 
 constexpr size_t factorBytes(FactorForm form) { return form == FactorForm::kBitMatrix ? 8 : 32; }
 
@@ -63,7 +64,7 @@ class Sweep {
   using OutputSums = typename Isa::OutputSums;
   static constexpr size_t kBytes = sizeof(Vector);
   static constexpr bool kHasPairs = kRows >= Isa::kLeastBlockRows && kRows <= 4;
-  static constexpr bool kHasQuads = kRows == 4;
+  static constexpr bool kHasQuads = kHasPairs && kRows == 4;
 
   template <Mode kMode>
   static constexpr size_t kUnroll = kMode == Mode::kEdge ? 1 : Isa::unroll(kRows);
@@ -90,8 +91,10 @@ class Sweep {
     const size_t gap = gapOf(outputs_[0]);
     if (strip_.bytes < 32 * kLineBytes) return 0;
     streams_ = Isa::kStreams && strip_.isLarge && !strip_.accumulate && !(strip_.crcs && OutputSums::kReadsMemory);
-    for (const uint8_t* output : outputs_) streams_ = streams_ && gapOf(output) == gap;
-    return streams_ || (gapOf(inputs_[0]) == gap && gapOf(inputs_[inputCount_ - 1]) == gap) ? gap : 0;
+    for (const uint8_t* output : outputs_)
+      streams_ = streams_ && gapOf(output) % kStreamAlignment == gap % kStreamAlignment;
+    if (gapOf(inputs_[0]) == gap && gapOf(inputs_[inputCount_ - 1]) == gap) return gap;
+    return streams_ ? gap % kStreamAlignment : 0;
   }
 
   // The few bytes before and after the body.

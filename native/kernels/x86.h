@@ -20,6 +20,18 @@ struct X86 {
   static INLINE void endStreams() { _mm_sfence(); }
   static INLINE uint64_t crcWord(uint64_t crc, uint64_t word) { return _mm_crc32_u64(crc, word); }
 
+  // Keeps a value in a register at this point. Left alone, GCC loads inputs twice and copies sums about, and some
+  // versions of Clang encode the wrong address when they fold a factor's load into gf2p8affine.
+  template <class Vector>
+  static INLINE Vector pin(Vector vector) {
+#if defined(__GNUC__) && !defined(SHARDSMITH_INTRINSICS)
+    asm("" : "+v"(vector));
+#endif
+    return vector;
+  }
+
+  // Lane by lane, since malloc aligns to no more. The CPU joins them into whole lines.
+  static INLINE void streamLane(uint8_t* to, __m128i lane) { _mm_stream_si128(reinterpret_cast<__m128i*>(to), lane); }
   static INLINE __m128i loadLane(const uint8_t* from) {
     return _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
   }

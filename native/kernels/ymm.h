@@ -12,7 +12,10 @@ struct Ymm : X86, Unmasked<Ymm> {
   static INLINE Vector add(Vector a, Vector b) { return _mm256_xor_si256(a, b); }
   static INLINE Vector load(const uint8_t* from) { return _mm256_loadu_si256(reinterpret_cast<const Vector*>(from)); }
   static INLINE void store(uint8_t* to, Vector vector) { _mm256_storeu_si256(reinterpret_cast<Vector*>(to), vector); }
-  static INLINE void stream(uint8_t* to, Vector vector) { _mm256_stream_si256(reinterpret_cast<Vector*>(to), vector); }
+  static INLINE void stream(uint8_t* to, Vector vector) {
+    streamLane(to, _mm256_castsi256_si128(vector));
+    streamLane(to + 16, _mm256_extracti128_si256(vector, 1));
+  }
 };
 
 }  // namespace
