@@ -49,7 +49,6 @@ function chooseTools(context: Context, size: number): Tool[] {
     tools.push({
       name: 'par2',
       encode: `"$PAR2" create -qq -s${blockBytes} -c20 -m2048 -B"$PWD" set/input.par2 input`,
-      verify: '"$PAR2" verify -qq -B"$PWD" set/input.par2',
       damage: `rm -f input input.1; head -c ${30 * blockBytes} ../input > input`,
       decode: '"$PAR2" repair -qq -m2048 -B"$PWD" set/input.par2',
       restored: 'input',

@@ -51,7 +51,7 @@ async function startUp({ quick, scratch, race }: Context): Promise<Table> {
   }));
   const seconds = await race(entrants, { rounds: quick ? 4 : 20, roundMs: 0 });
   const row = (label: string, program: string, empty: string, bar: number): Row => {
-    const [total, bare] = [1000 * seconds[program]!, 1000 * seconds[empty]!];
+    const [total, bare] = [Math.round(1000 * seconds[program]!), Math.round(1000 * seconds[empty]!)];
     return {
       label: `\`${label}\``,
       figures: { total, 'bare Node': bare },

@@ -38,17 +38,22 @@ async function buffers(context: Context): Promise<Table> {
       { name: `decodeBuffer, ${LOST} lost`, trial: timedAsync(() => decodeBuffer(left)) },
       { name: 'a copy', trial: timedAsync(async () => Buffer.from(input)) },
     ];
-    const seconds = await context.race(entrants, { rounds: context.quick ? 4 : 8, roundMs: 15 });
+    // V8 needs about a thousand calls to finish compiling the code around the bytes.
+    if (rows.length === 0) for (const { trial } of entrants) await trial(context.quick ? 200 : 1000);
+    const seconds = await context.race(entrants, { rounds: context.quick ? 3 : 6, roundMs: 15 });
     const space = shards.reduce((sum, shard) => sum + shard.length, 0) / size;
     rows.push({
       label: sizeLabel(size),
-      figures: { ...gigabytesPerSecond(size, seconds), '× space': space },
+      figures: {
+        ...Object.fromEntries(Object.entries(seconds).map(([name, time]) => [name, 1000 * time])),
+        '× space': space,
+      },
       goals: size === 100 * KiB ? [atMost(1.5, space, '× space')] : [],
     });
   }
   return {
     title: 'Buffers',
-    note: `GB/s of the input, as \`${CODE}\`, with checksums. Every call allocates its result, and so does the copy.`,
+    note: `Milliseconds a call, as \`${CODE}\`, and the shards' size over the input's. Each call allocates its result.`,
     rows,
   };
 }

@@ -10,6 +10,10 @@ test('a goal is met at its bar, and never by a figure that is missing', () => {
   expect(either(atLeast(2, 1, '×'), atMost(5, 6, ' ms')).met).toBe(false);
 });
 
+test('a narrow miss is not shown as its bar', () => {
+  expect(atLeast(1, 0.9996, '×')).toEqual({ text: '0.99960× (≥ 1)', met: false });
+});
+
 test('percentiles are samples, by rank', () => {
   const samples = Array.from({ length: 200 }, (_, index) => 200 - index);
   expect([50, 99, 100].map((share) => percentile(samples, share))).toEqual([100, 198, 200]);
