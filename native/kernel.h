@@ -48,12 +48,13 @@ enum class FactorForm {
   kIsal,          // Whatever ec_init_tables makes.
 };
 
-constexpr size_t kNoBlocks = SIZE_MAX;
+constexpr size_t kNever = SIZE_MAX;
 
 struct Kernels {
   FactorForm form;
   size_t mostRows;
   size_t leastBlockRows;           // Passes of this many rows, up to 4, use the blocks of blocks.h.
+  size_t leastTwinRows;            // Passes of this many rows take their inputs two at a time.
   Kernel multiply[kMostPassRows];  // By the number of rows, less one.
   Kernel add;                      // One row of ones. May be null.
   Crc32c crc32c;

@@ -58,6 +58,7 @@ void appendZigzag(const Indexes& blocks, size_t width, Indexes& columns) {
     const auto block = blocks.begin() + width * (i % 2 == 0 ? i / 2 : count - 1 - i / 2);
     columns.insert(columns.end(), block, block + width);
   }
+  columns.insert(columns.end(), blocks.begin() + count * width, blocks.end());
 }
 
 // Moves every block of `width` columns from `rest` to the layout. Returns how many there were.
@@ -110,13 +111,17 @@ void addCoefficients(const Matrix& matrix, const uint16_t* block, size_t width, 
   }
 }
 
-PassLayout layOutInOrder(const Matrix& matrix, const Indexes& rows, bool usesBlocks) {
+bool usesBlocks(const Indexes& rows, const Kernels& kernels) {
+  return rows.size() >= kernels.leastBlockRows && rows.size() <= 4;
+}
+
+PassLayout layOutInOrder(const Matrix& matrix, const Indexes& rows, const Kernels& kernels) {
   PassLayout layout;
   layout.rows = rows;
   Indexes rest = columnsOf(matrix, rows);
-  if (usesBlocks && rows.size() == 4) layout.quads = takeBlocks(matrix, 4, rest, layout);
-  if (usesBlocks) layout.pairs = takeBlocks(matrix, 2, rest, layout);
-  appendZigzag(rest, 1, layout.columns);
+  if (usesBlocks(rows, kernels) && rows.size() == 4) layout.quads = takeBlocks(matrix, 4, rest, layout);
+  if (usesBlocks(rows, kernels)) layout.pairs = takeBlocks(matrix, 2, rest, layout);
+  appendZigzag(rest, rows.size() >= kernels.leastTwinRows ? 2 : 1, layout.columns);
   for (size_t at = 0, width; at < layout.columns.size(); at += width) {
     width = at < 4 * layout.quads ? 4 : at < 4 * layout.quads + 2 * layout.pairs ? 2 : 1;
     addCoefficients(matrix, &layout.columns[at], width, layout);
@@ -126,11 +131,10 @@ PassLayout layOutInOrder(const Matrix& matrix, const Indexes& rows, bool usesBlo
 
 // Tries each way to pair the rows, and keeps the one with the fewest products.
 PassLayout layOut(const Matrix& matrix, Indexes rows, const Kernels& kernels) {
-  const bool usesBlocks = rows.size() >= kernels.leastBlockRows && rows.size() <= 4;
-  PassLayout best = layOutInOrder(matrix, rows, usesBlocks);
-  for (int turn = 0; usesBlocks && rows.size() > 2 && turn < 2; ++turn) {
+  PassLayout best = layOutInOrder(matrix, rows, kernels);
+  for (int turn = 0; usesBlocks(rows, kernels) && rows.size() > 2 && turn < 2; ++turn) {
     std::rotate(rows.begin(), rows.begin() + 1, rows.begin() + 3);
-    PassLayout other = layOutInOrder(matrix, rows, true);
+    PassLayout other = layOutInOrder(matrix, rows, kernels);
     if (other.coefficients.size() < best.coefficients.size()) best = std::move(other);
   }
   return best;
@@ -159,24 +163,25 @@ std::vector<PassLayout> layOutCluster(const Matrix& matrix, const Indexes& rows,
   auto fewest = layOutRuns(matrix, rows, passRows, passRows, kernels);
   for (size_t start = 0; rows.size() > 4 && start < 4 && start + 4 <= rows.size(); ++start) {
     if (kernels.leastBlockRows > 4) break;
-    if (layOutInOrder(matrix, {rows.begin() + start, rows.begin() + start + 4}, true).quads == 0) continue;
+    if (layOutInOrder(matrix, {rows.begin() + start, rows.begin() + start + 4}, kernels).quads == 0) continue;
     auto aligned = layOutRuns(matrix, rows, start == 0 ? 4 : start, 4, kernels);
     return costOf(aligned) < costOf(fewest) ? std::move(aligned) : std::move(fewest);
   }
   return fewest;
 }
 
-}  // namespace
+bool hasOnlyOnes(const Matrix& matrix, size_t row) {
+  const uint8_t* first = matrix.coefficients + row * matrix.columns;
+  return *std::max_element(first, first + matrix.columns) == 1;
+}
 
-std::vector<PassLayout> layOutPasses(const Matrix& matrix, const Kernels& kernels) {
+std::vector<PassLayout> layOutSparsely(const Matrix& matrix, const Indexes& rows, const Kernels& kernels) {
   std::vector<Cluster> clusters;
   Indexes sums;
-  for (uint16_t row = 0; row < matrix.rows; ++row) {
-    const uint8_t* first = matrix.coefficients + row * matrix.columns;
-    const uint8_t largest = *std::max_element(first, first + matrix.columns);
-    if (largest == 1 && kernels.add) {
+  for (uint16_t row : rows) {
+    if (kernels.add && hasOnlyOnes(matrix, row)) {
       sums.push_back(row);
-    } else if (largest != 0) {
+    } else {
       addToCluster(clusters, row, supportOf(matrix, row), kernels.mostRows);
     }
   }
@@ -185,10 +190,32 @@ std::vector<PassLayout> layOutPasses(const Matrix& matrix, const Kernels& kernel
     for (PassLayout& layout : layOutCluster(matrix, cluster.rows, kernels)) layouts.push_back(std::move(layout));
   }
   for (uint16_t row : sums) {
-    layouts.push_back(layOutInOrder(matrix, {row}, false));
+    layouts.push_back(layOutInOrder(matrix, {row}, kernels));
     layouts.back().isSum = true;
   }
   return layouts;
+}
+
+// With GFNI a product is one instruction, and a few of them hide behind the fetch of their input.
+size_t gfniCostOf(const std::vector<PassLayout>& layouts) {
+  constexpr size_t kHiddenProducts = 3;
+  size_t cost = 0;
+  for (const PassLayout& layout : layouts)
+    cost += layout.columns.size() * std::max(kHiddenProducts, layout.rows.size());
+  return cost;
+}
+
+}  // namespace
+
+std::vector<PassLayout> layOutPasses(const Matrix& matrix, const Kernels& kernels) {
+  Indexes rows;
+  for (uint16_t row = 0; row < matrix.rows; ++row) {
+    if (supportOf(matrix, row).any()) rows.push_back(row);
+  }
+  auto sparse = layOutSparsely(matrix, rows, kernels);
+  if (kernels.form != FactorForm::kBitMatrix || sparse.size() <= 1) return sparse;
+  auto dense = layOutCluster(matrix, rows, kernels);
+  return gfniCostOf(dense) < gfniCostOf(sparse) ? std::move(dense) : std::move(sparse);
 }
 
 }  // namespace shardsmith

@@ -14,6 +14,7 @@ struct Avx2 : Ymm {
   using InputSums = WordSums<Ymm>;
   using OutputSums = WordSums<Ymm>;
   static constexpr FactorForm kForm = FactorForm::kNibbleTables;
+  static constexpr size_t kLeastTwinRows = kNever;
   static constexpr size_t kMostRows = 4;
   static constexpr size_t kLeastBlockRows = 2;
 

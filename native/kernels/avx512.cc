@@ -14,6 +14,7 @@ struct Avx512 : Zmm {
   using InputSums = WordSums<Zmm>;
   using OutputSums = WordSums<Zmm>;
   static constexpr FactorForm kForm = FactorForm::kNibbleTables;
+  static constexpr size_t kLeastTwinRows = kNever;
   static constexpr size_t kMostRows = 4;
   static constexpr size_t kLeastBlockRows = 2;
 

@@ -19,6 +19,7 @@ struct Gfni256 : FoldingYmm {
   using InputSums = WordSums<FoldingYmm>;
   using OutputSums = FoldedSums<FoldingYmm>;
   static constexpr FactorForm kForm = FactorForm::kBitMatrix;
+  static constexpr size_t kLeastTwinRows = kNever;
   static constexpr size_t kMostRows = 6;
   static constexpr size_t kLeastBlockRows = 3;
 

@@ -18,15 +18,22 @@ struct Gfni512 : FoldingZmm {
   using InputSums = FoldedSums<FoldingZmm>;
   using OutputSums = FoldedSums<FoldingZmm>;
   static constexpr FactorForm kForm = FactorForm::kBitMatrix;
+  static constexpr size_t kLeastTwinRows = 3;
   static constexpr size_t kMostRows = 6;
-  static constexpr size_t kLeastBlockRows = kNoBlocks;  // Loads are the limit, and blocks need more of them.
+  static constexpr size_t kLeastBlockRows = kNever;  // Loads are the limit, and blocks need more of them.
 
-  static constexpr size_t unroll(size_t rows) { return rows > 4 ? 3 : 4; }
+  static constexpr size_t unroll(size_t rows) { return rows > 4 ? 2 : 4; }
 
   static INLINE Operand split(Vector input) { return pin(input); }
   static INLINE Factor loadFactor(const uint8_t* from) { return pin(_mm512_set1_epi64(loadWord(from))); }
+  static INLINE Vector multiply(Factor factor, Operand operand) {
+    return _mm512_gf2p8affine_epi64_epi8(operand, factor, 0);
+  }
   static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
-    return pin(add(sum, _mm512_gf2p8affine_epi64_epi8(operand, factor, 0)));
+    return pin(add(sum, multiply(factor, operand)));
+  }
+  static INLINE Vector multiplyAddTwo(Vector sum, Factor factor, Operand operand, Factor otherFactor, Operand other) {
+    return pin(add(sum, multiply(factor, operand), multiply(otherFactor, other)));
   }
 };
 

@@ -47,6 +47,7 @@ uint32_t isalCrc32c(uint32_t crc, const uint8_t* bytes, size_t count) {
 }
 
 extern const Kernels kIsalKernels = {
-    FactorForm::kIsal, 6, kNoBlocks, {multiply, multiply, multiply, multiply, multiply, multiply}, nullptr, isalCrc32c};
+    FactorForm::kIsal, 6,         kNever, kNever, {multiply, multiply, multiply, multiply, multiply, multiply},
+    nullptr,           isalCrc32c};
 
 }  // namespace shardsmith

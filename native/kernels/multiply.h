@@ -7,8 +7,9 @@
 //   Operand, split                      an input vector, readied for any number of products
 //   Factor, loadFactor, kForm           one coefficient
 //   multiplyAdd                         sum + factor * operand
+//   multiplyAddTwo                      the same with two products, if it takes twins
 //   unroll(rows)                        how many vectors of each buffer to hold at a time
-//   kMostRows, kLeastBlockRows          how the planner cuts matrices for it
+//   kMostRows, kLeast...Rows            see Kernels in kernel.h
 //   InputSums, OutputSums, crc32c       see sums.h
 #pragma once
 
@@ -53,6 +54,9 @@ struct Unmasked {
     memcpy(to, &vector, count);
   }
 };
+
+// Makes the compiler load values again, instead of reusing those that it has in registers.
+INLINE void forgetMemory() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
 enum class Mode { kPlain, kSummed, kEdge };
 
@@ -170,13 +174,19 @@ class Sweep {
     if constexpr (kHasPairs) {
       for (; i < loop.pairsEnd; i += 2) addBlock<kMode, 2>(loop, i, at, count, factors, totals);
     }
+    if constexpr (kRows >= Isa::kLeastTwinRows && kMode != Mode::kEdge) {
+      for (; i + 1 < loop.end; i += 2) addTwins<kMode>(loop, i, at, factors, totals);
+    }
     for (; i < loop.end; ++i) addBlock<kMode, 1>(loop, i, at, count, factors, totals);
     if (kHasPairs && loop.pairsEnd > 0) restoreBasis<kMode>(totals);
 
-    UNROLLED for (size_t row = 0; row < kRows; ++row) {
-      uint8_t* const to = outputs_[row] + at;
-      store<kMode>(loop, to, count, totals[row]);
-      if constexpr (kMode == Mode::kSummed) OutputSums::add(outputSums[row], to, totals[row]);
+    uint8_t* to[kRows];
+    UNROLLED for (size_t row = 0; row < kRows; ++row) to[row] = outputs_[row] + at;
+    UNROLLED for (size_t row = 0; row < kRows; ++row) store<kMode>(loop, to[row], count, totals[row]);
+    if constexpr (kMode == Mode::kSummed) {
+      // Picking words out of the totals instead would keep the vector units busy.
+      if constexpr (OutputSums::kReadsMemory) forgetMemory();
+      UNROLLED for (size_t row = 0; row < kRows; ++row) OutputSums::add(outputSums[row], to[row], totals[row]);
     }
   }
 
@@ -186,41 +196,67 @@ class Sweep {
     return Isa::load(from);
   }
 
+  template <Mode kMode, size_t kVectors>
+  INLINE void fetch(const Loop& loop, size_t input, size_t at, size_t count, Vector (&vectors)[kVectors]) {
+    const uint8_t* const from = inputs_[input] + at;
+    UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+      if (kMode != Mode::kEdge && v * kBytes % kLineBytes == 0) Isa::prefetch(from + v * kBytes + kPrefetchBytes);
+      vectors[v] = load<kMode>(from + v * kBytes, count);
+    }
+    if constexpr (kMode == Mode::kSummed) {
+      if (loop.sumsInputs) InputSums::add(inputSums_[input], from, vectors);
+    }
+  }
+
+  static INLINE auto nextFactor(const uint8_t*& factors) {
+    factors += factorBytes(Isa::kForm);
+    return Isa::loadFactor(factors - factorBytes(Isa::kForm));
+  }
+
+  // Adds the products of two unrelated inputs to the totals, with half the XORs.
+  template <Mode kMode>
+  INLINE void addTwins(const Loop& loop, size_t first, size_t at, const uint8_t*& factors, Totals<kMode>& totals) {
+    Vector inputs[2][kUnroll<kMode>];
+    UNROLLED for (size_t i = 0; i < 2; ++i) {
+      fetch<kMode>(loop, first + i, at, kBytes, inputs[i]);
+      UNROLLED for (Vector& input : inputs[i]) input = Isa::split(input);
+    }
+    const uint8_t* otherFactors = factors + kRows * factorBytes(Isa::kForm);
+    UNROLLED for (auto& row : totals) {
+      const auto factor = nextFactor(factors);
+      const auto otherFactor = nextFactor(otherFactors);
+      UNROLLED for (size_t v = 0; v < kUnroll<kMode>; ++v) {
+        row[v] = Isa::multiplyAddTwo(row[v], factor, inputs[0][v], otherFactor, inputs[1][v]);
+      }
+    }
+    factors = otherFactors;
+  }
+
   // Adds the products of `kWidth` inputs, from the `first`, to the totals.
   template <Mode kMode, size_t kWidth>
   INLINE void addBlock(const Loop& loop, size_t first, size_t at, size_t count, const uint8_t*& factors,
                        Totals<kMode>& totals) {
     constexpr size_t kVectors = kUnroll<kMode>;
-    const uint8_t* from[kWidth];
-    UNROLLED for (size_t j = 0; j < kWidth; ++j) from[j] = inputs_[first + j] + at;
-
     UNROLLED for (size_t column = 0; column < kWidth; ++column) {
       Vector inputs[kVectors];
-      UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-        if (kMode != Mode::kEdge && v * kBytes % kLineBytes == 0)
-          Isa::prefetch(from[column] + v * kBytes + kPrefetchBytes);
-        inputs[v] = load<kMode>(from[column] + v * kBytes, count);
-      }
-      if constexpr (kMode == Mode::kSummed) {
-        if (loop.sumsInputs) InputSums::add(inputSums_[first + column], from[column], inputs);
-      }
+      fetch<kMode>(loop, first + column, at, count, inputs);
       typename Isa::Operand operands[kVectors];
       UNROLLED for (size_t v = 0; v < kVectors; ++v) {
         UNROLLED for (size_t j = column + 1; j < kWidth; ++j) {
-          if (isSummedInto(j, column)) inputs[v] = Isa::add(inputs[v], load<kMode>(from[j] + v * kBytes, count));
+          if (isSummedInto(j, column))
+            inputs[v] = Isa::add(inputs[v], load<kMode>(inputs_[first + j] + at + v * kBytes, count));
         }
         if constexpr (kOnes) totals[0][v] = Isa::add(totals[0][v], inputs[v]);
         if constexpr (!kOnes) operands[v] = Isa::split(inputs[v]);
       }
       UNROLLED for (size_t row = 0; row < kRows; ++row) {
         if (kOnes || !hasProduct(kRows, row, column)) continue;
-        const typename Isa::Factor factor = Isa::loadFactor(factors);
-        factors += factorBytes(Isa::kForm);
+        const auto factor = nextFactor(factors);
         UNROLLED for (size_t v = 0; v < kVectors; ++v) totals[row][v] =
             Isa::multiplyAdd(totals[row][v], factor, operands[v]);
       }
-      // Makes the compiler load a block's inputs again: if it kept them, it would run out of registers.
-      if constexpr (kWidth > 1) std::atomic_signal_fence(std::memory_order_seq_cst);
+      // Keeping a block's inputs from one column to the next would take more registers than there are.
+      if constexpr (kWidth > 1) forgetMemory();
     }
   }
 
@@ -272,6 +308,7 @@ constexpr Kernels kernelsOf() {
   return {Isa::kForm,
           Isa::kMostRows,
           Isa::kLeastBlockRows,
+          Isa::kLeastTwinRows,
           {multiplyKernel<Isa, 1>(), multiplyKernel<Isa, 2>(), multiplyKernel<Isa, 3>(), multiplyKernel<Isa, 4>(),
            multiplyKernel<Isa, 5>(), multiplyKernel<Isa, 6>()},
           Sweep<Isa, 1, true>::run,

@@ -18,6 +18,7 @@ struct Neon : Unmasked<Neon> {
   using InputSums = WordSums<Neon>;
   using OutputSums = WordSums<Neon>;
   static constexpr FactorForm kForm = FactorForm::kNibbleTables;
+  static constexpr size_t kLeastTwinRows = kNever;
   static constexpr size_t kMostRows = 4;
   static constexpr size_t kLeastBlockRows = 2;
   static constexpr bool kStreams = false;
