@@ -45,7 +45,13 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Shardsm
 
 /** For example "offset must be a whole number, got -1". */
 export function invalidArgument(argument: string, expected: string, value: unknown): ShardsmithError {
-  const shown = inspect(value, { depth: 0, maxArrayLength: 16, maxStringLength: 200, breakLength: Infinity });
+  const shown = inspect(value, {
+    depth: 0,
+    showProxy: true,
+    maxArrayLength: 16,
+    maxStringLength: 200,
+    breakLength: Infinity,
+  });
   return new ShardsmithError('ERR_INVALID_ARGUMENT', `${argument} must be ${expected}, got ${shown}`, {
     argument,
     value,

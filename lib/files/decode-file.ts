@@ -45,7 +45,7 @@ export async function decodeFile(
   options: DecodeFileOptions = {},
 ): Promise<DecodeResult> {
   resolveRange(options, 0);
-  const finding = await findAt(shards, options);
+  const finding = await findAt(shards, { ...options, acceptLargest: options.salvage });
   const group = options.salvage && !finding.seal ? wholeStripesOf(finding) : sealedGroupOf(finding);
   const { from, to } = resolveRange(options, group.length);
   const lost: ByteRange[] = [];

@@ -1,3 +1,4 @@
+import { checkOptions } from '../base/arguments.js';
 import type { SealedGroup } from '../format/footer.js';
 import { shardContentBytes } from '../format/layout.js';
 import { checkShards } from '../repair/check.js';
@@ -42,7 +43,8 @@ export interface VerifyResult {
 
 /** Checks every span of every shard, and that parity agrees with data. It changes nothing. */
 export async function verifyFile(shards: Locations, options: VerifyFileOptions = {}): Promise<VerifyResult> {
-  const finding = await findAt(shards, { ...options, waitForAll: true });
+  checkOptions(options);
+  const finding = await findAt(shards, { ...options, waitForAll: true, acceptLargest: true });
   return (await verifyFound(finding, options)).report;
 }
 

@@ -33,6 +33,8 @@ export interface Finding extends FoundGroup {
 export interface FindOptions extends Omit<SurveyOptions, 'isEnough'> {
   /** Wait for every target, even when the rest would do. */
   waitForAll?: boolean;
+  /** Where several groups all lack shards, take the largest: for a report on it, or to salvage it. */
+  acceptLargest?: boolean;
   /** Take this group, whatever else is there. */
   groupId?: string;
 }
@@ -43,7 +45,7 @@ export async function findGroup(areas: readonly SearchArea[], options: FindOptio
   if (options.name !== undefined) checkSetName(options.name);
   const survey = await surveyShards(areas, { ...options, isEnough: options.waitForAll ? undefined : isEnough });
   const groups = sortIntoGroups(survey);
-  const chosen = groups.find(({ group }) => group.id === options.groupId) ?? choose(groups, survey);
+  const chosen = groups.find(({ group }) => group.id === options.groupId) ?? choose(groups, survey, options);
   const copies = [...chosen.copies, ...guessCopies(chosen, survey)];
   const merit = ({ place, index, isFrameIntact }: ShardCopy) =>
     4 * Number(isFrameIntact) + 2 * Number(isIdentified(place)) + Number(parseShardName(place.name)?.index === index);
@@ -111,7 +113,7 @@ function isEnough(survey: Survey): boolean {
   return silent.length <= found.group.totalShards - found.group.dataShards;
 }
 
-function choose(groups: FoundGroup[], survey: Survey): FoundGroup {
+function choose(groups: FoundGroup[], survey: Survey, { acceptLargest }: FindOptions): FoundGroup {
   const decodable = groups.filter(isDecodable);
   const current = decodable.filter((a) => !decodable.some((b) => b.set === a.set && b.stage > a.stage));
   if (current.length === 1) return current[0]!;
@@ -126,8 +128,8 @@ function choose(groups: FoundGroup[], survey: Survey): FoundGroup {
     throw new ShardsmithError('ERR_UNSUPPORTED_VERSION', message, { version: newer[0] });
   }
   if (!largest) throw nothingFound(survey);
-  // A tiny file can be decoded from fewer than k shards, so a stray one must not win by default.
-  if (indexesOf(largest).length > others.flatMap(indexesOf).length) return largest;
+  // A range, or a tiny file, can be read from fewer than k shards. So stale ones must not win by a mere majority.
+  if (others.length === 0 || acceptLargest) return largest;
   const message = `no group has enough shards: ${summarize(groups)}`;
   throw new ShardsmithError('ERR_UNRECOVERABLE', message, { groups: groups.map(describeFound) });
 }
@@ -167,7 +169,8 @@ export function describeFound(found: FoundGroup) {
 function summarize(groups: FoundGroup[]): string {
   const shown = groups.slice(0, 20).map((found) => {
     const { name, id, code, shards } = describeFound(found);
-    return `${name} (${code}, id ${id}, ${shards.length} of ${found.group.totalShards} shards)`;
+    const missing = allShards(found.group).filter((shard) => !shards.includes(shard));
+    return `${name} (${code}, id ${id}${missing.length > 0 ? `, missing shards: ${missing.join(', ')}` : ''})`;
   });
   return shown.join(', ') + (groups.length > shown.length ? ', and more' : '');
 }

@@ -4,6 +4,7 @@ import { checkWaitOptions, onAbort } from '../base/clock.js';
 import type { Target } from '../targets/target.js';
 import type { GroupWriter } from './group-writer.js';
 import { ShardSet, type WriteOptions, type WriteResult } from './shard-set.js';
+import type { ShardFailure } from './shard-upload.js';
 
 /**
  * A stream that writes one group. It finishes only once the shards are durable, and emits `failure`, with the
@@ -12,7 +13,7 @@ import { ShardSet, type WriteOptions, type WriteResult } from './shard-set.js';
 export class StripedWriter extends Writable {
   /** Set before `finish` is emitted. */
   result: WriteResult | undefined;
-  private readonly stop = new AbortController();
+  private readonly stop: AbortController;
   private readonly set: ShardSet;
   private writer!: GroupWriter;
   private outcome: Promise<WriteResult> | undefined;
@@ -20,14 +21,14 @@ export class StripedWriter extends Writable {
 
   /** Use `createStripedWriter`. */
   constructor(targets: readonly Target[], options: WriteOptions) {
-    super({ highWaterMark: 1024 * 1024 });
+    // Bad options must throw before `super`, which schedules `_construct`.
     checkWaitOptions(options);
-    const { signal } = this.stop;
-    this.set = new ShardSet(targets, {
-      ...options,
-      signal,
-      onFailure: (failure) => process.nextTick(() => this.emit('failure', failure)),
-    });
+    const stop = new AbortController();
+    const onFailure = (failure: ShardFailure) => process.nextTick(() => this.emit('failure', failure));
+    const set = new ShardSet(targets, { ...options, signal: stop.signal, onFailure });
+    super({ highWaterMark: 1024 * 1024 });
+    this.stop = stop;
+    this.set = set;
     const stopListening = onAbort(options.signal, (error) => this.destroy(error));
     this.once('close', stopListening);
   }
