@@ -20,9 +20,19 @@ export function lead(figures: Figures): number {
   return figures[US]! / Math.max(...peers.map((name) => figures[name]!));
 }
 
+function nearMemory(speed: number, memory: number): Goal {
+  return atLeast(80, (100 * speed) / memory, '% of memory');
+}
+
 /** Our speed over one peer's, if that peer ran. */
 export function against(peer: string, bar: number, figures: Figures): Goal[] {
   return peer in figures ? [atLeast(bar, figures[US]! / figures[peer]!, `× ${peer}`)] : [];
+}
+
+/** A large call on two threads, against one on a single thread. Where memory cannot feed that, it is the bar. */
+export function twoThreadGoal(layout: string, speed: number, oneThread: number, memory: number): Goal {
+  const gain = atLeast(1.6, speed / oneThread, `× 1 thread on ${layout}`);
+  return memory >= 1.6 * oneThread ? gain : either(gain, nearMemory(speed, memory));
 }
 
 /** `hasGfni` says that the peers multiply in one instruction, which leaves memory as everyone's limit. */
@@ -37,7 +47,7 @@ export function coderGoals(job: Job, figures: Figures, hasGfni: boolean): Goal[]
   const overPeers = (bar: number) => atLeast(bar, lead(figures), LEAD);
   const isHeadline = HEADLINE_CODES.includes(code) && operation !== 'decode';
   if (hasGfni || lost === 1 || code.startsWith('xor')) {
-    const nearLimit = either(overPeers(0.95), atLeast(80, (100 * figures[US]!) / figures[MEMORY]!, '% of memory'));
+    const nearLimit = either(overPeers(0.95), nearMemory(figures[US]!, figures[MEMORY]!));
     return [...against(ISAL, operation === 'checksum' ? 1.3 : 1, figures), nearLimit];
   }
   if (!isHeadline) return [overPeers(1.2)];

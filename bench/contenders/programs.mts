@@ -16,7 +16,7 @@ import { run } from '../../scripts/commands.mjs';
 import { ensureIsal } from '../../scripts/isal.mjs';
 import { defaultToolchain } from '../../scripts/toolchain.mjs';
 import { PEER_BUILDS, PEER_SOURCES } from '../harness/paths.mjs';
-import { type Context, type Entrant, MiB } from '../harness/suite.mjs';
+import { type Context, type Entrant, MiB, type Trial, timedAsync } from '../harness/suite.mjs';
 import { ISAL, MEMORY } from './coder-goals.mjs';
 import { INSTALLED, isPresent } from './install.mjs';
 import {
@@ -141,17 +141,27 @@ export async function hadoop(context: Context): Promise<Contender[]> {
   return [contender];
 }
 
-/** The faster of `memcpy` and of a loop that only reads and writes, over as many shards as the job touches. */
-export async function memoryLimit(context: Context): Promise<Contender[]> {
-  const program = await startIsal(context, []);
+/**
+ * The faster of `memcpy` and of a loop that only reads and writes, over as many shards as the job touches. For several
+ * threads, so many processes each take their share of every shard, at the same time.
+ */
+export async function memoryLimit(context: Context, threads = 1): Promise<Contender[]> {
+  const programs: Program[] = [];
+  while (programs.length < threads) programs.push(await startIsal(context, []));
   const enter = async (job: Job) => {
-    await program.clear();
+    for (const program of programs) await program.clear();
     if (job.operation === 'verify' || job.operation === 'update') return [];
     const { k, m } = shapeOf(job.code);
     const reads = job.lost ? Math.ceil(createCoder(job.code).plan([...Array(job.lost).keys()]).cost) : k;
-    const traffic = { ...job, code: `rs-${reads}-${job.lost ?? m}` };
-    const entrants = [(await program.prepare(MEMORY, traffic, 64, 'memcpy')).entrant];
-    for (const gap of GAPS) entrants.push((await program.prepare(MEMORY, traffic, gap, 'stream')).entrant);
+    const traffic = { ...job, code: `rs-${reads}-${job.lost ?? m}`, shardBytes: job.shardBytes / threads };
+    const entrants: Entrant[] = [];
+    for (const [operation, gap] of [['memcpy', 64], ...GAPS.map((gap) => ['stream', gap] as const)] as const) {
+      const shares = await Promise.all(programs.map((program) => program.prepare(MEMORY, traffic, gap, operation)));
+      const together = (calls: number) => Promise.all(shares.map(({ entrant }) => entrant.trial(calls)));
+      // Processes that got one core in turn would each report a short time, so several are timed from here.
+      const trial: Trial = threads === 1 ? shares[0]!.entrant.trial : (calls) => timedAsync(() => together(calls))(1);
+      entrants.push({ name: MEMORY, trial });
+    }
     return entrants;
   };
   return [{ enter }];

@@ -1,11 +1,11 @@
 import { availableParallelism } from 'node:os';
+import { MEMORY, twoThreadGoal } from '../contenders/coder-goals.mjs';
 import { jobLabel, jobsOf, raceJob } from '../contenders/field.mjs';
 import type { Job } from '../contenders/job.mjs';
 import { type Call, ours, prepareCall, USER_LAYOUTS } from '../contenders/ours.mjs';
-import { klauspost } from '../contenders/programs.mjs';
+import { klauspost, memoryLimit } from '../contenders/programs.mjs';
 import { longestPauseMs, percentile } from '../harness/latency.mjs';
 import {
-  atLeast,
   atMost,
   type Context,
   gigabytesPerSecond,
@@ -36,13 +36,14 @@ async function oneCall(context: Context): Promise<Table> {
     }),
     ours({ name: 'sync, allocShards', layouts: [USER_LAYOUTS.allocShards] }),
     ...(await klauspost(context)),
+    ...(await memoryLimit(context, 2)),
   ];
   const rows: Row[] = [];
   for (const job of encodes(context.quick ? [4 * KiB, 4 * MiB] : [4 * KiB, 64 * KiB, MiB, 4 * MiB, 16 * MiB])) {
     const figures = await raceJob(context, contenders, { ...job, threads: 2 });
-    const gain = (layout: Layout) => figures[`async, ${layout}`]! / figures[`1 thread, ${layout}`]!;
-    const isLarge = job.shardBytes >= 4 * MiB;
-    const goals = isLarge ? LAYOUTS.map((layout) => atLeast(1.6, gain(layout), `× 1 thread, ${layout}`)) : [];
+    const goals = (job.shardBytes >= 4 * MiB ? LAYOUTS : []).map((layout) =>
+      twoThreadGoal(layout, figures[`async, ${layout}`]!, figures[`1 thread, ${layout}`]!, figures[MEMORY]!),
+    );
     rows.push({ label: jobLabel(job), figures, goals });
   }
   return {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { coderGoals, lead } from '../../bench/contenders/coder-goals.mjs';
+import { coderGoals, lead, twoThreadGoal } from '../../bench/contenders/coder-goals.mjs';
 import { atLeast, atMost, either } from '../../bench/harness/goals.mjs';
 import { percentile } from '../../bench/harness/latency.mjs';
 
@@ -12,6 +12,10 @@ test('a goal is met at its bar, and never by a figure that is missing', () => {
 
 test('a narrow miss is not shown as its bar', () => {
   expect(atLeast(1, 0.9996, '×')).toEqual({ text: '0.99960× (≥ 1)', met: false });
+});
+
+test('two threads answer to the memory limit only where it is below their goal', () => {
+  expect([15, 16].map((memory) => twoThreadGoal('x', 14, 10, memory).met)).toEqual([true, false]);
 });
 
 test('percentiles are samples, by rank', () => {
