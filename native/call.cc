@@ -66,7 +66,7 @@ bool RunsCall::check(const PlanTable& plans) {
   work = {plan->get(), slots_, bytes, bytes, 0, nullptr, std::max<size_t>(1, number(kThreads)), false};
   return outputs > 0 && readRun(kInputBlock, inputs, stride, slots_) &&
          readRun(kOutputBlock, outputs, stride, slots_ + inputs) &&
-         !overlap(slots_[0], inputs * stride, slots_[inputs], outputs * stride);
+         !overlap(slots_[0], (inputs - 1) * stride + bytes, slots_[inputs], (outputs - 1) * stride + bytes);
 }
 
 Call::Call(napi_env env, napi_callback_info info) : env_(env), count_(kUsualArguments) {

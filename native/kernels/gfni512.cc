@@ -18,7 +18,7 @@ struct Gfni512 : FoldingZmm {
   using InputSums = FoldedSums<FoldingZmm>;
   using OutputSums = FoldedSums<FoldingZmm>;
   static constexpr FactorForm kForm = FactorForm::kBitMatrix;
-  static constexpr size_t kLeastTwinRows = 3;
+  static constexpr size_t kLeastTwinRows = 2;
   static constexpr size_t kMostRows = 6;
   static constexpr size_t kLeastBlockRows = kNever;  // Loads are the limit, and blocks need more of them.
 

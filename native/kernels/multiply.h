@@ -58,7 +58,13 @@ struct Unmasked {
 // Makes the compiler load values again, instead of reusing those that it has in registers.
 INLINE void forgetMemory() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
-enum class Mode { kPlain, kSummed, kEdge };
+enum class Mode {
+  kPlain,
+  kFew,     // Each input has instructions of its own, which lets the CPU see its stride and prefetch it.
+  kSummed,  // With checksums.
+  kEdge,    // One vector or less.
+};
+constexpr size_t kFewInputs = 6;
 
 // Runs one pass over one strip. With `kOnes` every coefficient is 1.
 template <class Isa, size_t kRows, bool kOnes>
@@ -68,6 +74,7 @@ class Sweep {
   using OutputSums = typename Isa::OutputSums;
   static constexpr size_t kBytes = sizeof(Vector);
   static constexpr bool kHasPairs = kRows >= Isa::kLeastBlockRows && kRows <= 4;
+  static constexpr bool kHasTwins = kRows >= Isa::kLeastTwinRows;
   static constexpr bool kHasQuads = kHasPairs && kRows == 4;
 
   template <Mode kMode>
@@ -78,7 +85,7 @@ class Sweep {
     Sweep sweep(pass, strip);
     const size_t start = sweep.chooseStart();
     sweep.edge(0, start);
-    sweep.edge(strip.crcs ? sweep.body<Mode::kSummed>(start) : sweep.body<Mode::kPlain>(start), strip.bytes);
+    sweep.edge(sweep.runBody(start), strip.bytes);
   }
 
  private:
@@ -116,6 +123,14 @@ class Sweep {
   }
 
   // Returns where it stopped.
+  INLINE size_t runBody(size_t start) {
+    if (strip_.crcs) return body<Mode::kSummed>(start);
+    if constexpr (!kHasPairs && kRows <= 4) {
+      if (inputCount_ <= kFewInputs) return body<Mode::kFew>(start);
+    }
+    return body<Mode::kPlain>(start);
+  }
+
   template <Mode kMode>
   NOINLINE size_t body(size_t at) {
     constexpr size_t kStep = kUnroll<kMode> * kBytes;
@@ -166,19 +181,11 @@ class Sweep {
   INLINE void step(const Loop& loop, size_t at, size_t count, typename OutputSums::State* outputSums) {
     Totals<kMode> totals;
     UNROLLED for (auto& row : totals) { UNROLLED for (Vector& total : row) total = Isa::zero(); }
-    const uint8_t* factors = loop.factors;
-    size_t i = 0;
-    if constexpr (kHasQuads) {
-      for (; i < loop.quadsEnd; i += 4) addBlock<kMode, 4>(loop, i, at, count, factors, totals);
+    if constexpr (kMode == Mode::kFew) {
+      addFewInputs<kMode>(loop, at, totals);
+    } else {
+      addInputs<kMode>(loop, at, count, totals);
     }
-    if constexpr (kHasPairs) {
-      for (; i < loop.pairsEnd; i += 2) addBlock<kMode, 2>(loop, i, at, count, factors, totals);
-    }
-    if constexpr (kRows >= Isa::kLeastTwinRows && kMode != Mode::kEdge) {
-      for (; i + 1 < loop.end; i += 2) addTwins<kMode>(loop, i, at, factors, totals);
-    }
-    for (; i < loop.end; ++i) addBlock<kMode, 1>(loop, i, at, count, factors, totals);
-    if (kHasPairs && loop.pairsEnd > 0) restoreBasis<kMode>(totals);
 
     uint8_t* to[kRows];
     UNROLLED for (size_t row = 0; row < kRows; ++row) to[row] = outputs_[row] + at;
@@ -191,6 +198,38 @@ class Sweep {
   }
 
   template <Mode kMode>
+  INLINE void addInputs(const Loop& loop, size_t at, size_t count, Totals<kMode>& totals) {
+    const uint8_t* factors = loop.factors;
+    size_t i = 0;
+    if constexpr (kHasQuads) {
+      for (; i < loop.quadsEnd; i += 4) addBlock<kMode, 4>(loop, i, at, count, factors, totals);
+    }
+    if constexpr (kHasPairs) {
+      for (; i < loop.pairsEnd; i += 2) addBlock<kMode, 2>(loop, i, at, count, factors, totals);
+    }
+    if constexpr (kHasTwins && kMode != Mode::kEdge) {
+      for (; i + 1 < loop.end; i += 2) addTwins<kMode>(loop, i, at, factors, totals);
+    }
+    for (; i < loop.end; ++i) addBlock<kMode, 1>(loop, i, at, count, factors, totals);
+    if (kHasPairs && loop.pairsEnd > 0) restoreBasis<kMode>(totals);
+  }
+
+  template <Mode kMode>
+  INLINE void addFewInputs(const Loop& loop, size_t at, Totals<kMode>& totals) {
+    const uint8_t* factors = loop.factors;
+    UNROLLED for (size_t i = 0; i < kFewInputs; i += kHasTwins ? 2 : 1) {
+      if (i >= loop.end) return;
+      if constexpr (kHasTwins) {
+        if (i + 1 < loop.end) {
+          addTwins<kMode>(loop, i, at, factors, totals);
+          continue;
+        }
+      }
+      addBlock<kMode, 1>(loop, i, at, kBytes, factors, totals);
+    }
+  }
+
+  template <Mode kMode>
   static INLINE Vector load(const uint8_t* from, size_t count) {
     if constexpr (kMode == Mode::kEdge) return Isa::loadFirst(from, count);
     return Isa::load(from);
@@ -198,9 +237,10 @@ class Sweep {
 
   template <Mode kMode, size_t kVectors>
   INLINE void fetch(const Loop& loop, size_t input, size_t at, size_t count, Vector (&vectors)[kVectors]) {
+    constexpr bool kPrefetches = kMode == Mode::kPlain || kMode == Mode::kSummed;
     const uint8_t* const from = inputs_[input] + at;
     UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-      if (kMode != Mode::kEdge && v * kBytes % kLineBytes == 0) Isa::prefetch(from + v * kBytes + kPrefetchBytes);
+      if (kPrefetches && v * kBytes % kLineBytes == 0) Isa::prefetch(from + v * kBytes + kPrefetchBytes);
       vectors[v] = load<kMode>(from + v * kBytes, count);
     }
     if constexpr (kMode == Mode::kSummed) {
