@@ -3,6 +3,7 @@ import { ShardsmithError, toShardsmithError } from '../base/errors.js';
 import type { GroupDescription } from '../format/header.js';
 import { FramedRun, runPosition, type SpanCheck, type SpanRun } from '../format/spans.js';
 import type { ShardHandle, ShardPlace } from '../targets/target.js';
+import { callOptionsOf } from './target-calls.js';
 
 export interface SourceRead extends SpanCheck {
   /** What the target gave, checksums included. */
@@ -24,7 +25,8 @@ export interface ShardSource {
 class StoredShard implements ShardSource {
   readonly healthKey: object;
   private handle: Promise<ShardHandle> | undefined;
-  private closing: AbortController | undefined;
+  private opening: AbortController | undefined;
+  private isClosed = false;
 
   constructor(
     private readonly group: GroupDescription,
@@ -47,19 +49,27 @@ class StoredShard implements ShardSource {
   }
 
   async close(): Promise<void> {
-    this.closing?.abort();
+    this.isClosed = true;
+    this.opening?.abort();
     await this.handle?.then((handle) => handle.close()).catch(() => {});
   }
 
   private open(): Promise<ShardHandle> {
-    this.closing ??= new AbortController();
-    const { signal } = this.closing;
-    if (signal.aborted) throw new ShardsmithError('ERR_CLOSED', 'the reader is closed');
-    this.handle ??= Promise.resolve(this.place.target.open(this.place.name, { signal })).catch((error) => {
+    if (this.isClosed) throw new ShardsmithError('ERR_CLOSED', 'the reader is closed');
+    this.handle ??= this.openAnew().catch((error) => {
       this.handle = undefined;
       throw error;
     });
     return this.handle;
+  }
+
+  private async openAnew(): Promise<ShardHandle> {
+    this.opening = new AbortController();
+    try {
+      return await this.place.target.open(this.place.name, callOptionsOf(this.opening));
+    } finally {
+      this.opening = undefined;
+    }
   }
 }
 

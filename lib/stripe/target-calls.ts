@@ -2,6 +2,15 @@ import { onAbort, type WaitOptions, withDeadline } from '../base/clock.js';
 import { invalidArgument, toShardsmithError } from '../base/errors.js';
 import type { Target } from '../targets/target.js';
 
+/** Node makes a controller's signal at its first use, and slowly. Local targets never ask for it. */
+export function callOptionsOf(controller: AbortController): { readonly signal: AbortSignal } {
+  return {
+    get signal() {
+      return controller.signal;
+    },
+  };
+}
+
 /** Runs `call` under the deadline, types its errors, and tells it to stop if it is given up. */
 export async function callTarget<T>(
   what: string,
