@@ -31,7 +31,7 @@ function digest(parts: (string | Uint8Array)[]): string {
   return parts.reduce((hash, part) => hash.update(part), createHash('sha256')).digest('hex');
 }
 
-function sourcesDigest(): string {
+export function sourcesDigest(): string {
   const sources = ['native', join('test', 'native')].flatMap((directory) =>
     readdirSync(join(projectRoot, directory), { recursive: true, encoding: 'utf8' })
       .filter((file) => /\.(cc|h)$/.test(file))
@@ -65,8 +65,8 @@ export async function buildNative(options: BuildOptions = {}): Promise<string> {
   requireTool('cmake');
   console.log(`Building ${target} for ${toolchain.arch}`);
   rmSync(stamp, { force: true });
-  // cmake-js replaces CMake's own reading of CXXFLAGS, so CMakeLists.txt adds them.
-  const env = process.platform === 'win32' ? process.env : { ...process.env, CXX: toolchain.cxx };
+  // Left alone, make would call itself by its full path, unquoted, and that may hold spaces.
+  const env = process.platform === 'win32' ? process.env : { ...process.env, CXX: toolchain.cxx, MAKE: 'make' };
   const cmakeJs = (...args: string[]) =>
     run(
       process.execPath,
