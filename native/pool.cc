@@ -64,7 +64,8 @@ void Pool::start(Job& job, std::function<void()> done) {
   const size_t helpers = job.threads();
   {
     const std::lock_guard lock(mutex_);
-    grow(helpers);
+    static const size_t cores = std::thread::hardware_concurrency();
+    grow(std::max(helpers, std::min(entries_.size() + 1, cores)));
     if (threads_.empty()) throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
     entries_.emplace_back(&job, kNoDeadline, helpers, std::move(done));
   }

@@ -11,7 +11,7 @@
 
 namespace shardsmith {
 
-// Threads for coding, apart from libuv's. They start on demand, and there are never more than one job has asked for.
+// Threads for coding, apart from libuv's. They start on demand, and there are never more than the cores.
 class Pool {
  public:
   // The process's one pool. Its threads end with its last owner, before Node can unload their code.

@@ -11,8 +11,8 @@ const MOST_COLUMNS = 1024;
 const CORES = availableParallelism();
 // Memory, not arithmetic, limits a call on more threads than this.
 const DEFAULT_THREADS = Math.min(CORES, 8);
-// A call that moves fewer bytes ends sooner than a sleeping thread wakes.
-const LEAST_BACKGROUND_BYTES = 2 ** 21;
+// A call that moves fewer bytes ends sooner on this thread than after a round trip through sleeping ones.
+const LEAST_BACKGROUND_BYTES = 2 ** 22;
 const NO_OPTIONS: ApplyOptions = {};
 
 /** A matrix over GF(256), polynomial 0x11d. */

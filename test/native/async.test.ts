@@ -26,7 +26,7 @@ describe.each([
   test('many calls at once are each right, although the caller empties its arrays', async () => {
     const matrix = new Matrix(SPEC);
     const calls = Array.from({ length: 24 }, async (_, call) => {
-      const bytes = call % 3 === 0 ? 400_000 + call : 100 + call;
+      const bytes = call % 3 === 0 ? 700_000 + call : 100 + call;
       const buffers = alloc(6, bytes).map((buffer, index) => buffer.fill(seededBytes(`${call} ${index}`, 1009)));
       const expected = [...buffers.slice(0, 4), ...modelApply(SPEC, buffers.slice(0, 4))];
       const [inputs, outputs, checksums] = [buffers.slice(0, 4), buffers.slice(4), new Uint32Array(6)];
@@ -50,7 +50,7 @@ describe.each([
   test('files and smaller calls do not wait for eight large calls', async () => {
     const controller = new AbortController();
     const buffers = slowBuffers(alloc);
-    const small = alloc(6, 400_000);
+    const small = alloc(6, 800_000);
     let ended = 0;
     const large = Array.from({ length: 8 }, () =>
       SLOW.apply(...buffers, { signal: controller.signal }).finally(() => ended++),

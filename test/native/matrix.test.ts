@@ -117,8 +117,8 @@ for (const backend of ALL_BACKENDS) {
       await check(reedSolomon(4, 2), 700_001, options);
       await check(reedSolomon(2, 7), 400_000, { ...options, spanBytes: 65_536, accumulate: true });
       const halves = { inputs: 2, outputs: 1, parts: 2, coefficients: Uint8Array.of(1, 0, 1, 0, 9, 7, 0, 3), backend };
-      await check(halves, 1_200_006, { ...options, spanBytes: 65_536 });
-      await check(halves, 1_200_006, { ...options, chunkBytes: 400_002 });
+      await check(halves, 1_500_006, { ...options, spanBytes: 65_536 });
+      await check(halves, 1_500_006, { ...options, chunkBytes: 500_002 });
     });
 
     test('codes calls too large for the cache', async () => {
