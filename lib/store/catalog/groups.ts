@@ -106,6 +106,18 @@ export async function raiseGeneration(db: Db, id: string): Promise<number | unde
   return row?.generation;
 }
 
+/** Gives up what an earlier recovery has made of an open group: nothing else starts at its offset or later. */
+export async function voidCopiesOf({ db, now }: Transaction, version: number, id: string): Promise<void> {
+  await db
+    .updateTable('groups')
+    .set({ state: 'void', dead_at: now })
+    .where('version', '=', version)
+    .where('state', 'in', ['open', 'sealed'])
+    .where('offset', '>=', db.selectFrom('groups').select('offset').where('id', '=', id))
+    .where('id', '!=', id)
+    .execute();
+}
+
 /** Damage never brings a dropped shard back. Returns whether the catalog still has this copy in use. */
 export async function markShard(db: Db, copy: ShardRow, state: 'damaged' | 'dropped'): Promise<boolean> {
   const { numUpdatedRows } = await db

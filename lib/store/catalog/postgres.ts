@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import { type ErrorCode, invalidArgument, ShardsmithError } from '../../base/errors.js';
 import { type Database, loadDependency, loadKysely } from './database.js';
 import type { Tables } from './schema.js';
@@ -64,7 +65,11 @@ function createPool(pg: Driver, connectionString: string, timeoutMs: number) {
     types,
     max: MOST_CONNECTIONS,
     connectionTimeoutMillis: timeoutMs,
-    query_timeout: timeoutMs,
+    // `query_timeout` would give a connection back to the pool while it still waits for its answer.
+    stream() {
+      const socket = new Socket();
+      return socket.setTimeout(timeoutMs, () => socket.destroy(new Error(`no answer within ${timeoutMs} ms`)));
+    },
     keepAlive: true,
     allowExitOnIdle: true,
     fallback_application_name: 'shardsmith',

@@ -8,7 +8,7 @@ import { storedGroup } from '../../stripe/stored-group.js';
 import { StripedReader } from '../../stripe/striped-reader.js';
 import { newToken } from '../catalog/catalog.js';
 import type { Transaction } from '../catalog/database.js';
-import { findGroup, type Group, raiseGeneration } from '../catalog/groups.js';
+import { findGroup, type Group, raiseGeneration, voidCopiesOf } from '../catalog/groups.js';
 import { deadlines, findExclusiveLease, findOverdueLease, releaseLease, updateLease } from '../catalog/leases.js';
 import { findObject, getObject, publish } from '../catalog/objects.js';
 import type { LeaseRow } from '../catalog/schema.js';
@@ -34,7 +34,10 @@ export async function takeOver(context: Context, transaction: Transaction, old: 
   const epoch = await nextSerial(transaction);
   const changes = { holder: newToken(), kind: 'recovery', epoch, ...deadlines(now, recoveryLimits(context)) } as const;
   await updateLease(db, old.holder, changes);
-  if (old.open_group) await raiseGeneration(db, old.open_group);
+  if (old.open_group) {
+    await raiseGeneration(db, old.open_group);
+    await voidCopiesOf(transaction, old.version, old.open_group);
+  }
   return { ...old, ...changes };
 }
 
