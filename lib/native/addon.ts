@@ -70,7 +70,7 @@ function load(): Addon {
       'ERR_ADDON_LOAD',
       `cannot load shardsmith's native addon on ${platform} (Node ${process.versions.node}). ` +
         'If you bundle your code, mark shardsmith as external. If the package has no binary for this platform, ' +
-        'install it from its git repository, which builds one. In a checkout, run "npm run build".',
+        'install it from its git repository, which builds one. In a checkout, run "npm run compile".',
       { platform },
       { cause },
     );

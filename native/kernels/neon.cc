@@ -2,6 +2,7 @@
 #include <arm_acle.h>
 #include <arm_neon.h>
 
+#include "multiply.h"
 #include "sums.h"
 
 namespace shardsmith {

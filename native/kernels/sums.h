@@ -3,7 +3,7 @@
 #pragma once
 
 #include "crc32c.h"
-#include "multiply.h"
+#include "isa.h"
 
 namespace shardsmith {
 namespace {  // See kernel.h.

@@ -7,6 +7,7 @@
 #include <immintrin.h>
 #endif
 
+#include "multiply.h"
 #include "sums.h"
 
 namespace shardsmith {

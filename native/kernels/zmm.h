@@ -27,7 +27,10 @@ struct Zmm : X86 {
     _mm512_mask_storeu_epi8(to, first(count), vector);
   }
 
-  static INLINE Vector add(Vector a, Vector b, Vector c) { return _mm512_ternarylogic_epi64(a, b, c, 0x96); }
+  static INLINE Vector add(Vector a, Vector b, Vector c) {
+    constexpr int kXorOfThree = 0x96;
+    return _mm512_ternarylogic_epi64(a, b, c, kXorOfThree);
+  }
 };
 
 }  // namespace

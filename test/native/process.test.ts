@@ -43,7 +43,7 @@ test('the process waits for its calls, then exits by itself', async () => {
 });
 
 test.each(Object.keys(BUSY_WORKERS))('workers can be ended during %s', async (mode) => {
-  // Only the workers load the addon, so it is also unloaded, with its threads.
+  // Only the workers load the addon, so the pool ends with them.
   const script = `
     const { once } = require('node:events');
     for (let round = 0; round < 4; round++) {
