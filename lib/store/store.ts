@@ -6,7 +6,7 @@ import { totalBytes } from '../base/buffers.js';
 import { checkWaitOptions, systemClock } from '../base/clock.js';
 import { invalidArgument, ShardsmithError, throwIfAborted, toShardsmithError } from '../base/errors.js';
 import { copyingStream } from '../base/streams.js';
-import { type InputSource, openInput } from '../files/input.js';
+import { type Input, type InputSource, openInput } from '../files/input.js';
 import { type OutputOptions, type OutputSink, writeOutput } from '../files/output.js';
 import type { PassOptions } from '../repair/pacer.js';
 import { type RangeOptions, resolveRange } from '../stripe/striped-reader.js';
@@ -35,11 +35,14 @@ import {
 import type { TargetInfo, TargetSpec } from './targets/membership.js';
 import * as membership from './targets/membership.js';
 import { TargetPool } from './targets/pool.js';
+import { Turns } from './turns.js';
 import { keepClean, keepHealing } from './upkeep/background.js';
 import { type HealOptions, type HealResult, heal } from './upkeep/heal.js';
 import { type ScrubOptions, type ScrubResult, scrub } from './upkeep/scrub.js';
 import { type StoreStatus, status } from './upkeep/status.js';
 
+/** Each holds a file or socket for every shard, and some stripes of memory. */
+const CALLS_AT_ONCE = 16;
 const DEFAULT_PAGE_OBJECTS = 1000;
 const MOST_PAGE_OBJECTS = 10_000;
 
@@ -76,6 +79,8 @@ export class Store {
   private readonly calls = new Set<Promise<unknown>>();
   private readonly deferred = new Set<Promise<unknown>>();
   private readonly ownTargets = new Set<string>();
+  private readonly writes = new Turns(CALLS_AT_ONCE);
+  private readonly reads = new Turns(CALLS_AT_ONCE);
   private closed: Promise<void> | undefined;
 
   /** Use `createStore` or `openStore`. */
@@ -99,32 +104,27 @@ export class Store {
 
   /** Stores bytes or a stream. Readers get the old object or the new, never a mix. Resolves once it is durable. */
   put(key: string, source: Uint8Array | AsyncIterable<Uint8Array>, options: PutOptions = {}): Promise<ObjectInfo> {
-    if (!types.isUint8Array(source)) {
-      if (typeof source !== 'string') return this.putFile(key, source, options);
-      return Promise.reject(invalidArgument('source', 'bytes or a stream (putFile takes a path)', source));
+    if (types.isUint8Array(source)) {
+      const input: Input = { size: source.length, pour: (writer) => writer.write(source), close: async () => {} };
+      return this.call(options, (signal) => this.writes.take(() => this.putInput(key, input, options, signal), signal));
     }
-    return this.call(options, (signal) => {
-      const input = { size: source.length, pour: (writer: Pick<GroupChain, 'write'>) => writer.write(source) };
-      return putObject(this.context, keyBytes(key), input, resolvePolicy(this.context.policy, options), { signal });
-    });
+    if (typeof source?.[Symbol.asyncIterator] === 'function') return this.putFile(key, source, options);
+    return Promise.reject(invalidArgument('source', 'a Uint8Array or a stream (putFile takes a path)', source));
   }
 
   /** Like `put`, from the file at a path. */
   putFile(key: string, source: InputSource, options: PutOptions = {}): Promise<ObjectInfo> {
-    return this.call(options, async (signal) => {
-      const input = await openInput(source, signal);
-      try {
-        const policy = resolvePolicy(this.context.policy, options);
-        return await putObject(this.context, keyBytes(key), input, policy, { ...options, signal });
-      } finally {
-        await input.close();
-      }
+    return this.call(options, (signal) => {
+      const put = async () => this.putInput(key, await openInput(source, signal), options, signal);
+      // A stream takes no turn: it may be waiting for one that has none.
+      return typeof source === 'string' ? this.writes.take(put, signal) : put();
     });
   }
 
   /** A range of an object, by default all of it. A range that runs past the end stops there. */
   get(key: string, options: RangeOptions = {}): Promise<Buffer> {
-    return this.call(options, async () => (await ObjectReader.open(this.context, keyBytes(key), options)).get(options));
+    const get = async () => (await ObjectReader.open(this.context, keyBytes(key), options)).get(options);
+    return this.call(options, (signal) => this.reads.take(get, signal));
   }
 
   /** Like `get`, into a file or stream. A file appears whole or not at all. */
@@ -280,6 +280,15 @@ export class Store {
       await this.context.catalog.database.close();
     })();
     return this.closed;
+  }
+
+  private async putInput(key: string, input: Input, options: PutOptions, signal: AbortSignal): Promise<ObjectInfo> {
+    try {
+      const policy = resolvePolicy(this.context.policy, options);
+      return await putObject(this.context, keyBytes(key), input, policy, { ...options, signal });
+    } finally {
+      await input.close();
+    }
   }
 
   private startWriter(

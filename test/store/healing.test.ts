@@ -195,6 +195,14 @@ onEachDatabase((database) => {
     expect(await reader.get()).toEqual(BYTES);
   });
 
+  test('a write is not acknowledged if its targets were removed while it ran', async () => {
+    const { store, disks } = await newStore(database, { count: 3 });
+    const writer = await store.create('k');
+    await writer.write(ONE_GROUP);
+    await store.removeTarget(disks[0], { force: true });
+    await expect(writer.close()).rejects.toMatchObject(withCode('ERR_WRITE_QUORUM'));
+  });
+
   test('archive targets take only what is meant for them', async () => {
     const describeTarget = (i) => ({ type: i < 3 ? 'archive' : 'disk' });
     const { store, disks } = await newStore(database, { count: 6, describeTarget });

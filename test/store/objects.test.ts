@@ -141,6 +141,18 @@ onEachDatabase((database) => {
     expect(versions.slice(1)).toContainEqual(await store.get('k'));
   });
 
+  test('more calls at once than can run wait their turn, and can be aborted while they wait', async () => {
+    const { store } = await newStore(database, { count: 3, code: 'rs-1-1' });
+    const keys = Array.from({ length: 50 }, (_, i) => `k${i}`);
+    const stop = new AbortController();
+    const puts = keys.map((key) => store.put(key, Buffer.from(key)));
+    const last = store.put('aborted', Buffer.of(), { signal: stop.signal });
+    stop.abort();
+    await expect(last).rejects.toMatchObject(withCode('ERR_ABORTED'));
+    await Promise.all(puts);
+    expect((await Promise.all(keys.map((key) => store.get(key)))).map(String)).toEqual(keys);
+  });
+
   test('a reader keeps its version through the grace period, and gets ERR_NOT_FOUND after it', async () => {
     const { store } = await newStore(database);
     const old = seededBytes('old', 2 * GROUP + 5);

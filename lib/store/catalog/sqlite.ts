@@ -4,6 +4,7 @@ import type { SqliteDatabase, SqliteStatement } from 'kysely';
 import { makeDirectory } from '../../base/disk.js';
 import { type ErrorCode, ShardsmithError, withContext } from '../../base/errors.js';
 import { BoundedMap } from '../../coder/bounded-map.js';
+import { Turns } from '../turns.js';
 import { type Database, loadDependency, loadKysely, noStoreAt } from './database.js';
 import type { Db, Tables } from './schema.js';
 
@@ -23,7 +24,7 @@ const ERROR_CODES: Record<number, ErrorCode> = {
 };
 
 export async function openSqlite(location: string, mayCreate: boolean): Promise<Database> {
-  const { Kysely, SqliteDialect, CompiledQuery, sql } = loadKysely();
+  const { Kysely, SqliteDialect, sql } = loadKysely();
   const driver = loadDependency<Driver>('@photostructure/sqlite', () => require('@photostructure/sqlite'));
   const directory = resolve(location);
   const path = join(directory, CATALOG_FILE);
@@ -32,21 +33,11 @@ export async function openSqlite(location: string, mayCreate: boolean): Promise<
 
   const dialect = new SqliteDialect({ database: async () => connect(driver, path) });
   const kysely = new Kysely<Tables>({ dialect });
+  // Kysely's own queue wakes every waiter at every turn.
+  const turns = new Turns(1);
   const transact = <T>(begin: string, work: (db: Db) => Promise<T>) =>
-    kysely
-      .connection()
-      .execute(async (db) => {
-        const run = (statement: string) => db.executeQuery(CompiledQuery.raw(statement));
-        await run(begin);
-        try {
-          const result = await work(db);
-          await run('commit');
-          return result;
-        } catch (error) {
-          await run('rollback').catch(() => {}); // Some errors have rolled it back already.
-          throw error;
-        }
-      })
+    turns
+      .take(() => kysely.connection().execute((db) => inTransaction(db, begin, work)))
       .catch((error) => Promise.reject(typed(error, path)));
 
   return {
@@ -63,6 +54,19 @@ export async function openSqlite(location: string, mayCreate: boolean): Promise<
     hasTables: async (db) => (await sql`select 1 from sqlite_schema limit 1`.execute(db)).rows.length > 0,
     close: () => kysely.destroy(),
   };
+}
+
+async function inTransaction<T>(db: Db, begin: string, work: (db: Db) => Promise<T>): Promise<T> {
+  const run = (statement: string) => db.executeQuery(loadKysely().CompiledQuery.raw(statement));
+  await run(begin);
+  try {
+    const result = await work(db);
+    await run('commit');
+    return result;
+  } catch (error) {
+    await run('rollback').catch(() => {}); // Some errors have rolled it back already.
+    throw error;
+  }
 }
 
 /** There is no busy timeout: it would stop the event loop, and with it a holder of the lock in this process. */

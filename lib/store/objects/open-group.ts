@@ -8,6 +8,7 @@ import type { ShardFailure } from '../../stripe/shard-upload.js';
 import type { ShardPlace } from '../../targets/target.js';
 import type { Transaction } from '../catalog/database.js';
 import {
+  findGroup,
   type Group,
   insertGroup,
   isReadable,
@@ -94,12 +95,15 @@ export class OpenGroup {
       sealed,
       failures.map(({ error }) => error),
     );
-    const left = this.currentShards();
     return async ({ db }) => {
       for (const copy of this.group.shards) if (copy.state === 'dropped') await markShard(db, copy, 'dropped');
       await sealGroup(db, sealed.id, sealed);
-      if (left.length < sealed.totalShards)
-        await queueJobs(db, [{ id: sealed.id, priority: spareShards(coder, left) }]);
+      // Targets may have been drained or removed since they were chosen, and surveys pass over open groups.
+      const copies = (await findGroup(db, sealed.id))!.shards.filter(isReadable);
+      const left = copies.map(({ shard }) => shard);
+      if (!survivesOneMoreLoss(coder, left)) throw noQuorum(coder, left, []);
+      const isSettled = copies.filter(({ target_state }) => target_state === 'active').length === sealed.totalShards;
+      if (!isSettled) await queueJobs(db, [{ id: sealed.id, priority: spareShards(coder, left) }]);
     };
   }
 
@@ -152,6 +156,6 @@ function noQuorum({ code }: UnitCoder, shards: readonly number[], errors: readon
   const missing = allShards(code).filter((shard) => !shards.includes(shard));
   const [cause] = errors;
   const what = `too few targets are left to write ${code.name} safely: ${missing.length} of ${code.totalShards} shards`;
-  const message = `${what} have nowhere to go (${cause?.message ?? 'targets are full, or none is active'})`;
+  const message = `${what} have nowhere to go (${cause?.message ?? 'the targets are full, draining or removed'})`;
   return new ShardsmithError('ERR_WRITE_QUORUM', message, { missing, errors }, { cause });
 }

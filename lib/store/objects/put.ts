@@ -12,7 +12,7 @@ import { describeObject, type ObjectInfo } from './info.js';
 export async function putObject(
   context: Context,
   key: Uint8Array,
-  input: Pick<Input, 'size' | 'pour'>,
+  input: Input,
   policy: Policy,
   { signal, onProgress }: Pick<PassOptions, 'signal' | 'onProgress'>,
 ): Promise<ObjectInfo> {

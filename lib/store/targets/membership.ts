@@ -45,6 +45,9 @@ export async function toCandidate(pool: TargetPool, spec: string | TargetSpec): 
     domain,
     type,
   } = typeof spec === 'string' ? ({ location: spec } as TargetSpec) : checkOptions(spec);
+  if (typeof spec === 'object' && 'create' in spec) {
+    throw invalidArgument('target', 'a location (the option openTarget maps locations to Targets of your own)', given);
+  }
   if (domain !== undefined && !/^\P{Cc}{1,255}$/u.test(checkText('domain', domain))) {
     throw invalidArgument('domain', 'up to 255 printable characters', domain);
   }
