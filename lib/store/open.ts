@@ -92,9 +92,9 @@ export async function withDatabase<T>(
   work: (database: Database) => Promise<T>,
 ): Promise<T> {
   const isPostgres = /^postgres(ql)?:\/\//i.test(checkText('location', location).trim());
-  if (!isPostgres && isUrl(location.trim())) {
+  if (!isPostgres && (isUrl(location.trim()) || /^postgres(ql)?:/i.test(location.trim()))) {
     // The rest of the URL may hold a password.
-    throw invalidArgument('location', 'a directory or a postgres:// URL', `${location.split(':')[0]}://`);
+    throw invalidArgument('location', 'a directory or a postgres:// URL', `${location.split(':')[0]}:...`);
   }
   const database = isPostgres
     ? openPostgres(location.trim(), catalogTimeoutMs(options))

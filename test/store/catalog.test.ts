@@ -161,6 +161,7 @@ test('no error shows the password of a URL', async () => {
     `postgres://me@localhost/db?${host}&password=hunter2`,
     `postgres://me:12/hunter2@localhost/db?${host}`,
     `postgres://me:hunter2@localhost:port/db?${host}`,
+    'postgres:/me:hunter2@localhost/db',
     'mysql://me:hunter2@localhost/db',
   ];
   for (const url of urls) {

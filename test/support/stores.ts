@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, onTestFinished } from 'vitest';
@@ -14,7 +14,7 @@ export const STRIPE = 6 * 1024;
 
 export function newCatalogLocation(database) {
   if (database === 'sqlite') return join(scratchDirectory(), 'store');
-  return `${POSTGRES}${POSTGRES.includes('?') ? '&' : '?'}schema=test_${randomBytes(6).toString('hex')}`;
+  return `${POSTGRES}${POSTGRES.includes('?') ? '&' : '?'}schema=test_${randomUUID().replaceAll('-', '')}`;
 }
 
 /** Declares the tests once for each database. Without a server, those for PostgreSQL show as skipped. */

@@ -78,7 +78,7 @@ function connect({ DatabaseSync }: Driver, path: string): SqliteDatabase {
     database.close();
     throw error;
   }
-  const statements = new BoundedMap<string, SqliteStatement>(STATEMENTS_KEPT);
+  let statements = new BoundedMap<string, SqliteStatement>(STATEMENTS_KEPT);
   const prepare = (text: string): SqliteStatement => {
     const statement = database.prepare(text);
     return {
@@ -90,7 +90,15 @@ function connect({ DatabaseSync }: Driver, path: string): SqliteDatabase {
   };
   return {
     prepare: (text) => statements.get(text) ?? statements.remember(text, prepare(text)),
-    close: () => database.close(),
+    close() {
+      // The driver lets go of the files only once its statements are collected, and until then leaves the log as it is.
+      statements = new BoundedMap(0);
+      try {
+        database.exec('pragma wal_checkpoint(passive)');
+      } finally {
+        database.close();
+      }
+    },
   };
 }
 

@@ -5,7 +5,7 @@ import type { LeaseRow } from '../catalog/schema.js';
 import { nextSerial } from '../catalog/settings.js';
 import type { Context } from '../context.js';
 import { Lease } from './lease.js';
-import { recover, takeOver } from './recovery.js';
+import { recover, takeOver, unlessOvertaken } from './recovery.js';
 
 export interface KeyOptions {
   signal?: AbortSignal;
@@ -28,7 +28,7 @@ export async function withFreeKey<T>(
       return { taken: await takeOver(context, transaction, lease) };
     }, signal);
     if (!outcome.taken) return outcome.result;
-    await recover(context, outcome.taken, force, signal);
+    await recover(context, outcome.taken, force, signal).catch(unlessOvertaken);
   }
 }
 

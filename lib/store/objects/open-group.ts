@@ -62,7 +62,8 @@ export class OpenGroup {
     const coder = coderOf(description, context.io);
 
     const topology = await Topology.load(context, lease.signal);
-    if (storageType && ![...topology.rows.values()].some(({ type }) => type === storageType)) {
+    const isFirst = version === epoch && offset === 0;
+    if (isFirst && storageType && ![...topology.rows.values()].some(({ type }) => type === storageType)) {
       throw invalidArgument('storageType', 'the type of some target of the store', storageType);
     }
     const request = topology.request(id, expectedLength === undefined ? cellBytes : expectedLength / dataShards);

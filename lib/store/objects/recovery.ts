@@ -118,6 +118,11 @@ async function copyConfirmedBytes(context: Context, group: Group, chain: GroupCh
   return chain.seal();
 }
 
+/** A recoverer that was too slow has not failed: another one is doing its work. */
+export function unlessOvertaken(error: unknown): undefined {
+  if (!hasCode(error, 'ERR_LEASE_LOST')) throw error;
+}
+
 /** Takes the lease from its writer at once. A recovery that is under way is waited for, unless it dies. */
 export async function forceRecovery(context: Context, key: Uint8Array, signal?: AbortSignal): Promise<number> {
   for (;;) {
@@ -128,7 +133,8 @@ export async function forceRecovery(context: Context, key: Uint8Array, signal?: 
       return isUnderWay ? {} : { taken: await takeOver(context, transaction, lease) };
     }, signal);
     if (outcome.length !== undefined) return outcome.length;
-    if (outcome.taken) return recover(context, outcome.taken, true, signal);
+    const length = outcome.taken && (await recover(context, outcome.taken, true, signal).catch(unlessOvertaken));
+    if (length !== undefined) return length;
     await sleep(POLL_MS, { ...context.io, signal });
   }
 }
