@@ -20,6 +20,11 @@ export function lead(figures: Figures): number {
   return figures[US]! / Math.max(...peers.map((name) => figures[name]!));
 }
 
+/** Memory is at least as fast as any coder that ran on it, so a low reading cannot make a goal easier. */
+export function memoryOf(figures: Figures): number {
+  return Math.max(...Object.values(figures));
+}
+
 function nearMemory(speed: number, memory: number): Goal {
   return atLeast(80, (100 * speed) / memory, '% of memory');
 }
@@ -47,7 +52,7 @@ export function coderGoals(job: Job, figures: Figures, hasGfni: boolean): Goal[]
   const overPeers = (bar: number) => atLeast(bar, lead(figures), LEAD);
   const isHeadline = HEADLINE_CODES.includes(code) && operation !== 'decode';
   if (hasGfni || lost === 1 || code.startsWith('xor')) {
-    const nearLimit = either(overPeers(0.95), nearMemory(figures[US]!, figures[MEMORY]!));
+    const nearLimit = either(overPeers(0.95), nearMemory(figures[US]!, memoryOf(figures)));
     return [...against(ISAL, operation === 'checksum' ? 1.3 : 1, figures), nearLimit];
   }
   if (!isHeadline) return [overPeers(1.2)];

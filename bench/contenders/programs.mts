@@ -31,6 +31,12 @@ import {
   shapeOf,
 } from './job.mjs';
 
+/** The operations of isal.c that only move bytes, each with a gap. */
+const MEMORY_LOOPS = [
+  ['memcpy', 64],
+  ...GAPS.map((gap, index) => [index % 2 ? 'stream' : 'prefetch', gap] as const),
+] as const;
+
 class Program {
   readonly #ask: (request: string) => Promise<string>;
   #jobs = 0;
@@ -155,7 +161,7 @@ export async function memoryLimit(context: Context, threads = 1): Promise<Conten
     const reads = job.lost ? Math.ceil(createCoder(job.code).plan([...Array(job.lost).keys()]).cost) : k;
     const traffic = { ...job, code: `rs-${reads}-${job.lost ?? m}`, shardBytes: job.shardBytes / threads };
     const entrants: Entrant[] = [];
-    for (const [operation, gap] of [['memcpy', 64], ...GAPS.map((gap) => ['stream', gap] as const)] as const) {
+    for (const [operation, gap] of MEMORY_LOOPS) {
       const shares = await Promise.all(programs.map((program) => program.prepare(MEMORY, traffic, gap, operation)));
       const together = (calls: number) => Promise.all(shares.map(({ entrant }) => entrant.trial(calls)));
       // Processes that got one core in turn would each report a short time, so several are timed from here.

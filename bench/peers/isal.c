@@ -85,13 +85,15 @@ static void update(Job* job) {
 }
 
 // Reads k shards and writes m, as a coder must, but multiplies nothing.
-static void stream(Job* job) {
+static inline void stream_with(Job* job, int prefetch_bytes) {
   typedef uint8_t Line __attribute__((vector_size(64), aligned(1)));
   const int k = job->k, m = job->m, bytes = job->bytes;
   for (int at = 0; at + 2 * (int)sizeof(Line) <= bytes; at += 2 * sizeof(Line)) {
     Line first = {0}, second = {0};
     for (int i = 0; i < k; i++) {
       const Line* lines = (const Line*)(job->shards[i] + at);
+      if (prefetch_bytes) __builtin_prefetch((const uint8_t*)lines + prefetch_bytes);
+      if (prefetch_bytes) __builtin_prefetch((const uint8_t*)(lines + 1) + prefetch_bytes);
       first ^= lines[0];
       second ^= lines[1];
     }
@@ -102,6 +104,10 @@ static void stream(Job* job) {
     }
   }
 }
+
+static void stream(Job* job) { stream_with(job, 0); }
+
+static void stream_with_prefetch(Job* job) { stream_with(job, 512); }
 
 // Copies one half of the shards onto the other, which touches as many bytes as a coder does.
 static void copy(Job* job) {
@@ -145,6 +151,8 @@ static void prepare(Job* job, FILE* pool) {
     job->run = encode_with_checksums;
   } else if (strcmp(operation, "stream") == 0) {
     job->run = stream;
+  } else if (strcmp(operation, "prefetch") == 0) {
+    job->run = stream_with_prefetch;
   } else if (strcmp(operation, "memcpy") == 0) {
     job->run = copy;
   } else if (strcmp(operation, "decode") == 0) {

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { MEMORY, twoThreadGoal } from '../contenders/coder-goals.mjs';
+import { memoryOf, twoThreadGoal } from '../contenders/coder-goals.mjs';
 import { jobLabel, jobsOf, raceJob } from '../contenders/field.mjs';
 import type { Job } from '../contenders/job.mjs';
 import { type Call, ours, prepareCall, USER_LAYOUTS } from '../contenders/ours.mjs';
@@ -42,7 +42,7 @@ async function oneCall(context: Context): Promise<Table> {
   for (const job of encodes(context.quick ? [4 * KiB, 4 * MiB] : [4 * KiB, 64 * KiB, MiB, 4 * MiB, 16 * MiB])) {
     const figures = await raceJob(context, contenders, { ...job, threads: 2 });
     const goals = (job.shardBytes >= 4 * MiB ? LAYOUTS : []).map((layout) =>
-      twoThreadGoal(layout, figures[`async, ${layout}`]!, figures[`1 thread, ${layout}`]!, figures[MEMORY]!),
+      twoThreadGoal(layout, figures[`async, ${layout}`]!, figures[`1 thread, ${layout}`]!, memoryOf(figures)),
     );
     rows.push({ label: jobLabel(job), figures, goals });
   }

@@ -48,6 +48,13 @@ describe("the coder's goals", () => {
     expect(goalsOf(changes, hasGfni)).toEqual(expected);
   });
 
+  test('take a peer that passes the memory limit as the limit', () => {
+    const job = { operation: 'encode', code: 'rs-10-4', shardBytes: 65536 };
+    expect(coderGoals(job, { shardsmith: 60, memory: 50, klauspost: 100 }, true)).toEqual([
+      { text: '0.6× best peer (≥ 0.95) or 60% of memory (≥ 80)', met: false },
+    ]);
+  });
+
   test('name only the peers that ran', () => {
     expect(goalsOf({ shardBytes: 4096 }, true).map(([text]) => text)).toEqual(['1.5× ISA-L (≥ 1)', '60× wasm (≥ 2)']);
   });
