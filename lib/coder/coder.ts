@@ -67,7 +67,9 @@ export class Coder {
   /** Overwrites `parity` with the parity of `data`. */
   async encode(data: Shards, parity: Shards, options: ChecksumOptions & CallOptions = {}): Promise<void> {
     const { checksums, spanBytes } = checkOptions(options);
-    await this.#encoder.apply(data, parity, { ...this.#asyncOptions(options), checksums, spanBytes }, nameInEncode);
+    // Not a spread, which takes longer than coding 4 KiB shards.
+    const { threads, signal } = this.#asyncOptions(options);
+    await this.#encoder.apply(data, parity, { threads, signal, checksums, spanBytes }, nameInEncode);
   }
 
   encodeSync(data: Shards, parity: Shards, options?: ChecksumOptions): void {
@@ -141,8 +143,8 @@ export class Coder {
    * Several updates of the same parity may be in flight at once.
    */
   async update(index: number, oldData: Uint8Array, newData: Uint8Array, parity: Shards, options: CallOptions = {}) {
-    const applyOptions = { ...this.#asyncOptions(options), accumulate: true };
-    await this.#updater(index).apply([oldData, newData], parity, applyOptions, nameInUpdate);
+    const { threads, signal } = this.#asyncOptions(options);
+    await this.#updater(index).apply([oldData, newData], parity, { threads, signal, accumulate: true }, nameInUpdate);
   }
 
   updateSync(index: number, oldData: Uint8Array, newData: Uint8Array, parity: Shards): void {

@@ -6,7 +6,7 @@ import type { UnitCoder } from './unit-coder.js';
 /** An entry for every shard: null if it is missing. */
 export type ShardsWithGaps = readonly (Uint8Array | null | undefined)[];
 
-const isPresent = (shard: unknown) => shard !== null && shard !== undefined;
+export const isPresent = (shard: ShardsWithGaps[number]) => shard !== null && shard !== undefined;
 
 /** A small integer that depends on which shards are present. */
 export function hashPattern(shards: ShardsWithGaps): number {

@@ -4,8 +4,8 @@ import { type Code, range, shardsOf } from './code.js';
 import { addScaled } from './field.js';
 import { binomial } from './survival.js';
 
-// In field multiplications: about a tenth of a second.
-const SEARCH_BUDGET = 50_000_000;
+// In field multiplications: a fraction of a second.
+const SEARCH_BUDGET = 100_000_000;
 
 /**
  * Works out which shards of an MDS code are corrupt. All byte positions count jointly: each alone might blame a
@@ -35,28 +35,37 @@ export class Locator {
 
   /** The corrupt shards, once no position breaks the remaining equations. */
   conclude(): number[] {
-    const { parityShards, parts } = this.#code;
-    // Independent damage needs no guess. Each unit whose damage repeats that of others needs one.
-    for (let guesses = 0; this.#rank + guesses <= this.#mostShards * parts; guesses++) {
-      if (binomial(this.columns.length, guesses) * this.columns.length * parityShards * parts > SEARCH_BUDGET) {
-        throw this.#refusal(`several are corrupt at the same places, and ${this.#code.name} is too wide to search`);
+    const { name, totalShards, parityShards, parts } = this.#code;
+    const guessCost = totalShards * parityShards * parts ** 3;
+    // Independent damage needs no guess. Each shard whose damage repeats that of others needs one.
+    const mostGuesses = Math.min(this.#mostShards, this.#mostShards * parts - this.#rank);
+    for (let guesses = 0; guesses <= mostGuesses; guesses++) {
+      if (binomial(totalShards, guesses) * guessCost > SEARCH_BUDGET) {
+        throw this.#refusal(`several are corrupt at the same places, and ${name} is too wide to search`);
       }
-      const shards = this.#search(this.columns, 0, guesses, this.#rank + guesses);
+      const shards = this.#search(this.columns, this.#rank, 0, guesses);
       if (shards) return shards;
     }
     throw this.#tooMany();
   }
 
-  /** Cancels each choice of `guesses` columns, until `size` columns of few enough shards vanish. */
-  #search(columns: readonly Column[], start: number, guesses: number, size: number): number[] | undefined {
+  /** Cancels each choice of `guesses` shards, until the columns that vanish span all `rank` cancelled directions. */
+  #search(columns: readonly Column[], rank: number, start: number, guesses: number): number[] | undefined {
+    const { totalShards, parts } = this.#code;
     if (guesses === 0) {
       const units = range(0, columns.length).filter((unit) => isZero(columns[unit]!));
       const shards = shardsOf(this.#code, units);
-      return units.length === size && shards.length <= this.#mostShards ? shards : undefined;
+      return units.length === rank && shards.length <= this.#mostShards ? shards : undefined;
     }
-    for (let unit = start; unit < columns.length; unit++) {
-      if (isZero(columns[unit]!)) continue;
-      const shards = this.#search(cancel(columns, columns[unit]!), unit + 1, guesses - 1, size);
+    for (let shard = start; shard < totalShards; shard++) {
+      let rest = columns;
+      let restRank = rank;
+      for (let unit = shard * parts; unit < (shard + 1) * parts; unit++) {
+        if (isZero(rest[unit]!)) continue;
+        rest = cancel(rest, rest[unit]!);
+        restRank++;
+      }
+      const shards = restRank > rank && this.#search(rest, restRank, shard + 1, guesses - 1);
       if (shards) return shards;
     }
     return undefined;

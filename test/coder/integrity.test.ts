@@ -111,6 +111,20 @@ describe('locate', () => {
     expect(() => coder.locateSync(sameByte)).toThrow('too wide to search');
   });
 
+  it.each(['hhxor-12-6', 'hhxor-24-8', 'rs-24-8'])(
+    '%s finds the most shards that it can, hurt at one place',
+    (spec) => {
+      const coder = createCoder(spec);
+      const shards = encodedShards(coder, 64);
+      const corrupt = indexes(coder.parityShards / 2).map((i) => 5 * i + 1);
+      for (const index of corrupt) {
+        shards[index][0] ^= index;
+        shards[index][32] ^= index + 9;
+      }
+      expect(coder.locateSync(shards)).toEqual(corrupt);
+    },
+  );
+
   it('refuses with one parity shard, and for a code that is not MDS', () => {
     const xor = createCoder('xor-3-1');
     const shards = encodedShards(xor, 8);
