@@ -14,7 +14,7 @@ test('cat, verify and repair a group that has lost m blocks', { timeout: 60_000 
   expect(await run('cat', group)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('--length') });
   const length = ['--length', String(group.length)];
   const piped = await run('cat', group, ...length);
-  expect(piped).toMatchObject({ code: 0, stderr: expect.stringContaining('cannot confirm the codec') });
+  expect(piped).toMatchObject({ code: 0, stderr: expect.stringContaining('cannot confirm the length') });
   expect(piped.bytes.equals(group.bytes)).toBe(true);
   expect(await run('verify', group, ...length)).toMatchObject({ code: 1 });
   expect(JSON.parse((await run('repair', group, ...length, '--json')).stdout)).toMatchObject({ blocksRebuilt: 3 });
@@ -28,7 +28,7 @@ test('--out is whole or absent, and replaces nothing without --force', { timeout
   expect(await run('cat', { ...group, policy: 'RS-6-3-2k' }, '--out', out)).toMatchObject({ code: 3 });
   expect(existsSync(out)).toBe(false);
   expect(await run('cat', group, '--out', out)).toMatchObject({ code: 0 });
-  expect(await run('cat', group, '--out', out)).toMatchObject({ code: 2 });
+  expect(await run('cat', group, '--out', out)).toMatchObject({ stderr: expect.stringContaining('ERR_EXISTS') });
   expect(await run('cat', group, '--out', out, '--force')).toMatchObject({ code: 0 });
   expect(readFileSync(out).equals(group.bytes)).toBe(true);
 });

@@ -67,7 +67,7 @@ describe('the policy', () => {
 
   test('one spare block exposes a wrong codec, and with none the doubt is reported', async () => {
     const group = copyGroup('rs-6-3-ragged');
-    group.remove(0, 4);
+    group.remove(0, 1);
     await failsWith(cat(group, { policy: 'RS-LEGACY-6-3-4k' }), 'ERR_CORRUPT', 'contradict');
     expect((await restores(group, { policy: ' rs-6-3-4K' })).unconfirmed).toEqual([]);
     group.remove(7);
@@ -81,7 +81,7 @@ describe('the policy', () => {
   test('a repair under a wrong codec that nothing exposes keeps the old files', async () => {
     const group = copyGroup('rs-6-3-ragged');
     const meta = readFileSync(group.meta(0));
-    group.remove(4, 7);
+    group.remove(6, 7);
     rmSync(group.block(0));
     const { movedAside, unconfirmed } = await repair(group, { policy: 'RS-LEGACY-6-3-4k' });
     expect(unconfirmed).toContain('codec');

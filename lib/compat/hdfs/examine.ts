@@ -1,11 +1,20 @@
 import { stat } from 'node:fs/promises';
 import { withDeadline } from '../../base/clock.js';
 import { ShardsmithError, throwIfAborted, withContext } from '../../base/errors.js';
-import { allShards, shardContentBytes, shardRanges, stripeAt, stripesOf } from '../../format/layout.js';
+import {
+  allShards,
+  countStripes,
+  dataRanges,
+  shardContentBytes,
+  shardRanges,
+  stripeAt,
+  stripesOf,
+} from '../../format/layout.js';
 import { extendDigest } from '../../format/spans.js';
 import { checkGroup, type GroupCheck } from '../../repair/check.js';
 import type { PassOptions } from '../../repair/pacer.js';
 import type { ShardSource } from '../../stripe/shard-source.js';
+import { StripeFetcher } from '../../stripe/stripe-fetcher.js';
 import type { BlockSource } from './block-source.js';
 import { lengthNeeded } from './group-length.js';
 import { type BlockGroup, type BlockGroupOptions, openGroup, readable, sourcesOf } from './open-group.js';
@@ -49,6 +58,7 @@ export async function examine(directory: string, options: BlockGroupOptions): Pr
       if (refusal && check.lost.length > 0) throw refusal;
       // The length may have come from the size of a block that has now proved wrong.
       if (refusal && group.openLengths && options.length === undefined) throw lengthNeeded(group.openLengths);
+      await checkPadding(group, sources, options);
       const { bare } = surveySpares(group, sources, check, 1);
       const { spare } = surveySpares(group, sources, check, refusal ? SPARES_AFTER_BLAME : 1);
       const isCodecConfirmed = spare.some((offset) => sources.some((source) => source.spansWithContent.has(offset)));
@@ -61,6 +71,22 @@ export async function examine(directory: string, options: BlockGroupOptions): Pr
     const suspects = (await findSuspects(group, sources, stripe, options)) ?? sources.filter(({ meta }) => !meta);
     if (suspects.length === 0) throw refusal;
     inconsistent.push(...suspects);
+  }
+}
+
+/** Where the block that ends the group is decoded, it must come out as zeros past the end. */
+async function checkPadding(group: BlockGroup, sources: BlockSource[], options: PassOptions): Promise<void> {
+  const { layout, length } = group;
+  const stripe = stripeAt(layout, length, countStripes(layout, length) - 1);
+  const { unit, from, to } = dataRanges(stripe, length - 1, length)[0]!;
+  const fetcher = new StripeFetcher(readable(group, sources), options);
+  try {
+    for await (const spans of fetcher.fetch([stripe], () => [{ unit, from, to }], { keepGoing: true })) {
+      const padding = spans.views(unit, to, spans.spanStart(Math.ceil(to / layout.spanBytes)));
+      if (padding.some((view) => view.some((byte) => byte !== 0))) throw disagreement(group, stripe.index);
+    }
+  } finally {
+    await fetcher.close();
   }
 }
 
