@@ -28,7 +28,10 @@ test('--out is whole or absent, and replaces nothing without --force', { timeout
   expect(await run('cat', { ...group, policy: 'RS-6-3-2k' }, '--out', out)).toMatchObject({ code: 3 });
   expect(existsSync(out)).toBe(false);
   expect(await run('cat', group, '--out', out)).toMatchObject({ code: 0 });
-  expect(await run('cat', group, '--out', out)).toMatchObject({ stderr: expect.stringContaining('ERR_EXISTS') });
+  expect(await run('cat', group, '--out', out)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('ERR_EXISTS'),
+  });
   expect(await run('cat', group, '--out', out, '--force')).toMatchObject({ code: 0 });
   expect(readFileSync(out).equals(group.bytes)).toBe(true);
 });
