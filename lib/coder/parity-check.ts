@@ -33,7 +33,7 @@ class Scratch {
 }
 
 // Small enough to stay in the cache. An async window is larger, because each costs a turn of the event loop.
-const syncScratch = new Scratch(256 * 1024);
+const syncScratch = new Scratch(512 * 1024);
 const asyncScratch = new Scratch(2 * 1024 * 1024);
 
 /** Where a parity check failed. */
@@ -42,6 +42,11 @@ export interface Mismatch {
   readonly position: number;
   /** Every offset before this one passed. */
   readonly checkedBytes: number;
+}
+
+/** Quicker than a Buffer's `subarray`. */
+function windowOf(unit: Uint8Array, start: number, length: number): Uint8Array {
+  return length === unit.length ? unit : new Uint8Array(unit.buffer, unit.byteOffset + start, length);
 }
 
 function checkUnchanged(units: readonly Uint8Array[], unitBytes: number): void {
@@ -96,19 +101,14 @@ export class ParityCheck {
   }
 
   #window(units: readonly Uint8Array[], start: number, end: number): Uint8Array[] {
-    const isWhole = end - start === units[0]!.length;
-    return this.#sources.map((unit) => (isWhole ? units[unit]! : units[unit]!.subarray(start, end)));
+    return this.#sources.map((unit) => windowOf(units[unit]!, start, end - start));
   }
 
   #compare(units: readonly Uint8Array[], start: number, computed: readonly Buffer[]): Mismatch | undefined {
     for (let row = 0; row < computed.length; row++) {
       const expected = computed[row]!;
       const stored = units[this.#checked[row]!]!;
-      if (
-        expected.equals(stored.length === expected.length ? stored : stored.subarray(start, start + expected.length))
-      ) {
-        continue;
-      }
+      if (expected.equals(windowOf(stored, start, expected.length))) continue;
       let offset = 0;
       while (offset < expected.length - 1 && expected[offset] === stored[start + offset]) offset++;
       return { position: start + offset, checkedBytes: start };

@@ -13,12 +13,22 @@ describe('verify', () => {
     const shards = encodedShards(coder, 1_100_002);
     expect([coder.verifySync(shards), await coder.verify(shards)]).toEqual([true, true]);
     for (const shard of shards) {
-      for (const position of [0, 65_535, 65_536, 524_288, 1_100_001]) {
+      for (const position of [0, 131_071, 131_072, 524_287, 524_288, 1_100_001]) {
         shard[position] ^= 4;
         expect([coder.verifySync(shards), await coder.verify(shards)]).toEqual([false, false]);
         shard[position] ^= 4;
       }
     }
+  });
+
+  it('reads views at their own offsets', async () => {
+    const coder = createCoder('rs-10-4');
+    const views = encodedShards(coder, 600_001).map((shard, i) =>
+      Buffer.concat([Buffer.alloc(i, 7), shard]).subarray(i),
+    );
+    expect([coder.verifySync(views), await coder.verify(views)]).toEqual([true, true]);
+    views[11][600_000] ^= 1;
+    expect([coder.locateSync(views), await coder.locate(views)]).toEqual([[11], [11]]);
   });
 
   it('sees damage that leaves the CRC32C as it was', () => {

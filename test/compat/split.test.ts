@@ -3,18 +3,20 @@ import { expect, it } from 'vitest';
 import { createCoder } from '../../lib/coder/index.js';
 import { join, split } from '../../lib/compat/split.js';
 import { errorOf, without } from '../codes/model.js';
-import { seededBytes } from '../support/bytes.js';
-import goCases from '../vectors/klauspost-split.json';
+import { loadVectors, seededBytes, sha256 } from '../support/bytes.js';
 
-it.each(goCases)('gives the shards of Go: $matrix $k+$m, $length bytes', ({ matrix, k, m, length, label, ...go }) => {
-  const coder = createCoder(`${matrix === 'cauchy' ? 'rs' : 'rs-vandermonde'}-${k}-${m}`);
-  const bytes = createHash('shake256', { outputLength: length }).update(label).digest();
-  const shards = split(bytes, coder);
-  coder.encodeSync(shards.slice(0, k), shards.slice(k));
-  expect(shards.map((shard) => shard.length)).toEqual(Array(k + m).fill(go.shardBytes));
-  expect(createHash('sha256').update(Buffer.concat(shards)).digest('hex')).toBe(go.shardsSha256);
-  expect(join(shards, coder, length).equals(bytes)).toBe(true);
-});
+it.each(loadVectors('klauspost-split.json'))(
+  'gives the shards of Go: $matrix $k+$m, $length bytes',
+  ({ matrix, k, m, length, label, ...go }) => {
+    const coder = createCoder(`${matrix === 'cauchy' ? 'rs' : 'rs-vandermonde'}-${k}-${m}`);
+    const bytes = createHash('shake256', { outputLength: length }).update(label).digest();
+    const shards = split(bytes, coder);
+    coder.encodeSync(shards.slice(0, k), shards.slice(k));
+    expect(shards.map((shard) => shard.length)).toEqual(Array(k + m).fill(go.shardBytes));
+    expect(sha256(Buffer.concat(shards))).toBe(go.shardsSha256);
+    expect(join(shards, coder, length).equals(bytes)).toBe(true);
+  },
+);
 
 it('cuts runs and pads with zeros, never with the bytes around the view', () => {
   const backing = Buffer.of(0xff, 1, 2, 3, 4, 5, 0xff, 0xff, 0xff);
