@@ -1,0 +1,73 @@
+import { constants } from 'node:fs';
+import { type FileHandle, open } from 'node:fs/promises';
+import type { ServerResponse } from 'node:http';
+import parseRange from 'range-parser';
+import { hasSystemCode } from '../base/disk.js';
+import { ShardsmithError } from '../base/errors.js';
+import { type Exchange, Refusal } from './exchange.js';
+
+const PIECE_BYTES = 256 * 1024;
+const MAX_SPARE_PIECES = 256;
+const sparePieces: Buffer[] = [];
+
+/** A link could lead out of the directory, and opening a named pipe would block a thread for good. */
+const OPEN_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+
+/** Answers a GET or HEAD with the file at `path`, or one range of it. */
+export async function sendShard(exchange: Exchange, path: string): Promise<void> {
+  const { request, response } = exchange;
+  const notAFile = () => new Refusal(403, 'ERR_ACCESS_DENIED', `${path} is not a plain file`);
+  const file = await open(path, OPEN_FLAGS).catch((error) => {
+    throw hasSystemCode(error, 'ELOOP') ? notAFile() : error;
+  });
+  try {
+    const stats = await file.stat();
+    if (!stats.isFile()) throw notAFile();
+    const { size } = stats;
+    const ranges = parseRange(size, request.headers.range ?? '');
+    if (ranges === -1) {
+      response.writeHead(416, { 'content-range': `bytes */${size}`, 'content-length': 0 }).end();
+      return;
+    }
+    // HTTP lets a server answer other kinds of range with the whole.
+    const range = ranges !== -2 && ranges.type === 'bytes' && ranges.length === 1 ? ranges[0] : undefined;
+    const { start, end } = range ?? { start: 0, end: size - 1 };
+    if (range) response.setHeader('content-range', `bytes ${start}-${end}/${size}`);
+    response.writeHead(range ? 206 : 200, {
+      'accept-ranges': 'bytes',
+      'content-length': end + 1 - start,
+      'content-type': 'application/octet-stream',
+    });
+    if (request.method === 'GET') await sendBytes(exchange, file, start, end + 1);
+    response.end();
+  } finally {
+    await file.close();
+  }
+}
+
+async function sendBytes({ response, metrics }: Exchange, file: FileHandle, from: number, to: number): Promise<void> {
+  const piece = sparePieces.pop() ?? Buffer.allocUnsafeSlow(PIECE_BYTES);
+  for (let at = from; at < to; ) {
+    const { bytesRead } = await file.read(piece, 0, Math.min(piece.length, to - at), at);
+    if (bytesRead === 0) throw new ShardsmithError('ERR_IO', 'the shard shrank while it was being sent');
+    if (!(await send(response, piece.subarray(0, bytesRead)))) return;
+    at += bytesRead;
+    metrics.sentBytes += bytesRead;
+  }
+  if (sparePieces.length < MAX_SPARE_PIECES) sparePieces.push(piece);
+}
+
+/** True once the system has taken the bytes, and false if the client has gone. */
+function send(response: ServerResponse, bytes: Buffer): Promise<boolean> {
+  // A response that is queued behind another is not told when their connection closes.
+  const { socket } = response.req;
+  return new Promise((resolve) => {
+    const onClose = () => resolve(false);
+    if (socket.destroyed) return onClose();
+    socket.once('close', onClose);
+    response.write(bytes, (error) => {
+      socket.off('close', onClose);
+      resolve(!error);
+    });
+  });
+}
