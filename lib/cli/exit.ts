@@ -35,13 +35,39 @@ export function interruptSignal(): AbortSignal {
   return controller.signal;
 }
 
+let isReaderGone = false;
+
+/** Fails the command if its output cannot be written. A reader that has left, as with `| head`, needs no word. */
+export function watchOutput(): void {
+  const fail = () => {
+    process.exitCode ||= ExitCode.failure;
+  };
+  process.stderr.on('error', fail);
+  process.stdout.on('error', fail).once('error', (error: NodeJS.ErrnoException) => {
+    isReaderGone = error.code === 'EPIPE';
+    if (!isReaderGone) printNote(`shardsmith: cannot write to standard output: ${error.message}`);
+  });
+}
+
+const FLAGS_OF_OPTIONS = new Map<unknown, string>([
+  ['bytesPerSecond', '--limit'],
+  ['cellBytes', '--cell'],
+  ['timeoutMs', '--timeout'],
+]);
+
+/** The library speaks of its options, and the user has typed flags. */
+function inFlagWords({ message, details: { argument } }: ShardsmithError): string {
+  const flag = FLAGS_OF_OPTIONS.get(argument);
+  return flag ? message.replace(String(argument), flag) : message.replace(/use force(?= to [\w ]+$)/, 'use --force');
+}
+
 /** Says what went wrong, and sets the exit code. */
 export function reportError(error: unknown): void {
   const known = error instanceof ShardsmithError ? error : undefined;
   process.exitCode = (known && EXIT_CODES[known.code]) ?? ExitCode.failure;
   // Dying of the signal tells the shell to stop its loop too.
   if (interruption) process.kill(process.pid, interruption);
-  else if (known?.details.systemCode === 'EPIPE') return;
-  else if (known) printNote(`shardsmith: ${known.message.replace('use force', 'use --force')} [${known.code}]`);
+  else if (isReaderGone && known?.details.systemCode === 'EPIPE') return;
+  else if (known) printNote(`shardsmith: ${inFlagWords(known)} [${known.code}]`);
   else console.error(error);
 }

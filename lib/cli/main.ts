@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { ExitCode, reportError } from './exit.js';
+import { ExitCode, reportError, watchOutput } from './exit.js';
 
 // Only the command that is run is loaded, which keeps start-up short.
 const COMMANDS: Record<string, () => { register(program: Command): void }> = {
@@ -32,13 +32,7 @@ async function main(args: string[]): Promise<void> {
   await program.parseAsync(args, { from: 'user' });
 }
 
-// A reader that has gone away, as in `shardsmith ... | head`, is not worth a stack trace.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', () => {
-    process.exitCode ||= ExitCode.failure;
-  });
-}
-
+watchOutput();
 main(process.argv.slice(2)).catch((error) => {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? ExitCode.done : ExitCode.usage;
   else reportError(error);

@@ -1,10 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
 
-/** `4096`, `64k`, `64 KiB`, `1.5MB`: in any letter case, and always in powers of 1,024. */
+/** `4096`, `64k`, `64 KiB`, `1.5MB`: in any letter case, and always in powers of 1,024. A fraction of a byte is dropped. */
 export function parseSize(text: string): number {
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?$/.exec(text.trim().toLowerCase()) ?? [];
   const bytes = Number(amount) * 1024 ** ['', 'k', 'm', 'g', 't'].indexOf(unit);
-  if (Number.isSafeInteger(bytes)) return bytes;
+  const whole = unit ? Math.floor(bytes) : bytes;
+  if (Number.isSafeInteger(whole)) return whole;
   throw new InvalidArgumentError('Give a whole number of bytes, such as 4096, 64k or 1MiB.');
 }
 

@@ -1,22 +1,35 @@
-import { fstatSync } from 'node:fs';
+import { createReadStream, createWriteStream, fstatSync } from 'node:fs';
+import { Socket } from 'node:net';
 import { invalidArgument } from '../base/errors.js';
 import type { InputSource } from '../files/input.js';
-import type { OutputSink } from '../files/output.js';
+import { asBorrower, type OutputSink } from '../files/output.js';
+
+const READ_BYTES = 1024 * 1024;
 
 /** A path, or standard input for `-`. */
 export function inputOf(argument: string): InputSource {
-  if (argument !== '-') return argument;
-  // Node would show a directory as an empty stream.
-  if (fstatSync(0).isDirectory()) throw invalidArgument('standard input', 'a file or a pipe, not a directory', '-');
-  return process.stdin;
+  if (!['-', '/dev/stdin'].includes(argument)) return argument;
+  const status = fstatSync(0);
+  // Node would show a directory or a disk as an empty stream.
+  if (status.isDirectory()) throw invalidArgument('standard input', 'a file or a pipe, not a directory', '-');
+  if (!status.isFile() && !status.isBlockDevice()) return process.stdin;
+  return createReadStream('', { fd: 0, autoClose: false, highWaterMark: READ_BYTES });
+}
+
+export function isStandardOutput(argument: string): boolean {
+  return ['-', '/dev/stdout', '/dev/fd/1'].includes(argument);
 }
 
 /** A path, or standard output for `-`. */
 export function outputOf(argument: string): OutputSink {
-  return argument === '-' ? process.stdout : argument;
+  if (!isStandardOutput(argument)) return argument;
+  // Node's own stream overlooks a short write to a file, and drops all that is written to a disk.
+  return asBorrower(
+    process.stdout instanceof Socket ? process.stdout : createWriteStream('', { fd: 1, autoClose: false }),
+  );
 }
 
 /** Where a report goes: out of the way of the bytes. */
 export function reportStreamFor(output: string): NodeJS.WritableStream {
-  return ['-', '/dev/stdout'].includes(output) ? process.stderr : process.stdout;
+  return isStandardOutput(output) ? process.stderr : process.stdout;
 }

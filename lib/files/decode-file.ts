@@ -1,15 +1,25 @@
+import { realpath } from 'node:fs/promises';
 import { totalBytes } from '../base/buffers.js';
+import { invalidArgument } from '../base/errors.js';
 import { stripeCapacity } from '../format/layout.js';
 import { wholeStripesIn } from '../format/spans.js';
 import type { PassOptions } from '../repair/pacer.js';
-import { type Finding, sealedGroupOf } from '../stripe/find-group.js';
+import { describeFound, type Finding, sealedGroupOf } from '../stripe/find-group.js';
 import { readerOf } from '../stripe/open-reader.js';
 import type { KnownGroup } from '../stripe/stored-group.js';
 import type { ReadStatistics } from '../stripe/stripe-fetch.js';
 import type { ReadOptions } from '../stripe/stripe-fetcher.js';
 import { appendRange, type ByteRange, type RangeOptions, resolveRange } from '../stripe/striped-reader.js';
-import { findAt, type Locations, permissionsOf, type SearchOptions } from './locations.js';
-import { type OutputOptions, type OutputSink, writeOutput } from './output.js';
+import {
+  findAt,
+  type Locations,
+  localPathsOf,
+  permissionsOf,
+  type SearchOptions,
+  type Unreadable,
+  unreadableOf,
+} from './locations.js';
+import { checkSink, type OutputOptions, type OutputSink, writeOutput } from './output.js';
 
 export interface DecodeFileOptions
   extends ReadOptions,
@@ -22,6 +32,7 @@ export interface DecodeFileOptions
 }
 
 export interface DecodeResult {
+  name: string;
   groupId: string;
   code: string;
   backend: string;
@@ -31,6 +42,10 @@ export interface DecodeResult {
   missing: number[];
   /** Shards in which this read met damage. It does not look for more. */
   damaged: number[];
+  /** Locations and shards that could not be opened, and why. */
+  unreadable: Unreadable[];
+  /** Shards of other groups that lie among these. They were not used. */
+  otherGroups: ReturnType<typeof describeFound>[];
   /** False only with `salvage`: some bytes are lost, or no footer is left to say where the file ends. */
   isComplete: boolean;
   /** The ranges of the original file that came out as zeros. */
@@ -44,8 +59,10 @@ export async function decodeFile(
   output: OutputSink,
   options: DecodeFileOptions = {},
 ): Promise<DecodeResult> {
+  checkSink(output);
   resolveRange(options, 0);
   const finding = await findAt(shards, { ...options, acceptLargest: options.salvage });
+  if (typeof output === 'string') await refuseShard(output, finding);
   const group = options.salvage && !finding.seal ? wholeStripesOf(finding) : sealedGroupOf(finding);
   const { from, to } = resolveRange(options, group.length);
   const lost: ByteRange[] = [];
@@ -69,16 +86,28 @@ export async function decodeFile(
     await reader.close();
   }
   return {
+    name: describeFound(finding).name,
     groupId: group.id,
     code: group.code,
     backend: reader.backend,
     length: to - from,
     missing: reader.missingShards,
     damaged: [...damaged].sort((a, b) => a - b),
+    unreadable: unreadableOf(finding),
+    otherGroups: finding.others.map(describeFound),
     isComplete: lost.length === 0 && finding.seal !== undefined,
     lost,
     statistics: reader.statistics,
   };
+}
+
+/** Not even `force` lets the output take the place of a shard that it is made from. */
+async function refuseShard(output: string, finding: Finding): Promise<void> {
+  const follow = (path: string) => realpath(path).catch(() => undefined);
+  const real = await follow(output);
+  if (real && (await Promise.all(localPathsOf(finding).map(follow))).includes(real)) {
+    throw invalidArgument('output', 'a file that is not one of the shards', output);
+  }
 }
 
 /** As much of an unsealed group as its longest shard could hold. */

@@ -2,7 +2,7 @@ import { open } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { checkBytes, checkText } from '../base/arguments.js';
 import { unlessAborted } from '../base/clock.js';
-import { invalidArgument, withContext } from '../base/errors.js';
+import { invalidArgument, ShardsmithError, withContext } from '../base/errors.js';
 import type { GroupWriter } from '../stripe/group-writer.js';
 
 /** A file's path, or a Node stream, web stream or other async iterable of bytes. */
@@ -39,7 +39,11 @@ async function openFile(path: string, signal?: AbortSignal): Promise<Input> {
       pour: (writer, onBytes) =>
         writer.readFrom(async (into) => {
           onBytes();
-          return (await withContext(context, () => file.read(into, 0, into.length, null))).bytesRead;
+          const { bytesRead } = await withContext(context, () => file.read(into, 0, into.length, null));
+          if (bytesRead === 0 && (await withContext(context, () => file.stat())).size < status.size) {
+            throw new ShardsmithError('ERR_IO', `${path} was cut short while it was being read`, { path });
+          }
+          return bytesRead;
         }),
       close: () => file.close(),
     };

@@ -1,10 +1,11 @@
-import { stat } from 'node:fs/promises';
+import { realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { checkText } from '../base/arguments.js';
-import { checkWaitOptions } from '../base/clock.js';
-import { makeDirectory } from '../base/disk.js';
-import { invalidArgument, withContext } from '../base/errors.js';
+import { checkWaitOptions, type WaitOptions, withDeadline } from '../base/clock.js';
+import { makeDirectory, nameOfPartial } from '../base/disk.js';
+import { invalidArgument, type ShardsmithError, withContext } from '../base/errors.js';
 import { type Finding, type FindOptions, findGroup } from '../stripe/find-group.js';
+import { parseShardName } from '../stripe/shard-names.js';
 import type { SearchArea } from '../stripe/survey.js';
 import { checkTarget } from '../stripe/target-calls.js';
 import { DirectoryTarget } from '../targets/directory.js';
@@ -45,31 +46,62 @@ export function openDestinations(locations: Locations, { targetOptions }: Locati
   );
 }
 
-/** Where to look for shards. Files of one directory share a target, so that it counts once. */
-export async function openAreas(locations: Locations, { targetOptions }: LocationOptions): Promise<SearchArea[]> {
-  const areas = new Map<string | Target, { target: Target; names?: string[] }>();
-  for (const location of listLocations(locations)) {
+/** Where to look for shards. A directory counts once, however many paths lead to it or to its files. */
+export async function openAreas(locations: Locations, options: SearchOptions & WaitOptions): Promise<SearchArea[]> {
+  const areas = new Map<string | Target, { target: Target; names?: Set<string> }>();
+  const list = listLocations(locations);
+  const files = await Promise.all(list.map((location) => fileAt(location, options)));
+  const realPaths = new Map<string, string>();
+  for (const [i, location] of list.entries()) {
     if (typeof location !== 'string') {
       areas.set(location, { target: location });
     } else if (isUrl(location)) {
-      areas.set(location, { target: await openTarget(location, targetOptions) });
-    } else if (await isShardPath(location)) {
-      const directory = dirname(resolve(location));
-      const area = areas.get(directory) ?? { target: new DirectoryTarget(directory), names: [] };
-      if (!area.names?.includes(basename(location))) area.names?.push(basename(location));
-      areas.set(directory, area);
+      areas.set(location, { target: await openTarget(location, options.targetOptions) });
     } else {
-      areas.set(resolve(location), { target: new DirectoryTarget(location) });
+      const name = files[i];
+      const directory = name === undefined ? resolve(location) : dirname(resolve(location));
+      const key = realPaths.get(directory) ?? (await realLocation(directory, options));
+      realPaths.set(directory, key);
+      const area = areas.get(key) ?? { target: new DirectoryTarget(directory), names: new Set() };
+      areas.set(key, area);
+      if (name === undefined) area.names = undefined;
+      else if (isWanted(name, options)) area.names?.add(name);
     }
   }
-  return [...areas.values()];
+  return [...areas.values()].map(({ target, names }) => ({ target, names: names && [...names] }));
 }
 
-async function isShardPath(path: string): Promise<boolean> {
-  return stat(path).then(
-    (status) => !status.isDirectory(),
-    () => path.endsWith('.shard'),
-  );
+/** A location with its symbolic links followed, where it is a path that answers. */
+export function realLocation(location: string, options: WaitOptions): Promise<string> {
+  return withDeadline(realpath(location), `reaching ${location}`, options).catch(() => location);
+}
+
+/** The file's name, if this is the path of a shard rather than of a directory. */
+async function fileAt(location: string | Target, options: WaitOptions): Promise<string | undefined> {
+  if (typeof location !== 'string' || isUrl(location)) return undefined;
+  const status = await withDeadline(stat(location), `reaching ${location}`, options).catch(() => undefined);
+  return (status ? !status.isDirectory() : location.endsWith('.shard')) ? basename(location) : undefined;
+}
+
+/** `DIR/*` must mean what `DIR` means. */
+function isWanted(file: string, { name }: SearchOptions): boolean {
+  return name === undefined ? !nameOfPartial(file) : parseShardName(file)?.set === name;
+}
+
+/** A location, or with `name` a shard in it, that could not be read. */
+export interface Unreadable {
+  target: string;
+  name?: string;
+  error: ShardsmithError;
+}
+
+/** What the search could not look at. Shards that count as lost may be whole there. */
+export function unreadableOf({ survey, shards }: Finding): Unreadable[] {
+  const places = shards.flat().map(({ place }) => place);
+  return [
+    ...survey.unlisted.flatMap(({ target, error }) => (error ? { target: target.location, error } : [])),
+    ...places.flatMap(({ target, name, error }) => (error ? { target: target.location, name, error } : [])),
+  ];
 }
 
 export async function findAt(locations: Locations, options: FindOptions & SearchOptions): Promise<Finding> {
@@ -83,8 +115,14 @@ export function inheritedPermissions(mode: number): number {
 }
 
 /** The permissions of the group's shard files, if any are local. */
-export async function permissionsOf({ copies }: Finding): Promise<number | undefined> {
-  const place = copies.find(({ place }) => place.target instanceof DirectoryTarget)?.place;
-  const status = place && (await stat(join(place.target.location, place.name)).catch(() => undefined));
+export async function permissionsOf(finding: Finding): Promise<number | undefined> {
+  const [path] = localPathsOf(finding);
+  const status = path === undefined ? undefined : await stat(path).catch(() => undefined);
   return status && inheritedPermissions(status.mode);
+}
+
+export function localPathsOf({ copies }: Finding): string[] {
+  return copies.flatMap(({ place: { target, name } }) =>
+    target instanceof DirectoryTarget ? join(target.location, name) : [],
+  );
 }

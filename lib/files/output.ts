@@ -1,7 +1,9 @@
 import { createWriteStream } from 'node:fs';
-import { realpath, stat } from 'node:fs/promises';
+import { chmod, chown, realpath, stat } from 'node:fs/promises';
+import { sep } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { checkText } from '../base/arguments.js';
+import { unlessAborted } from '../base/clock.js';
 import { DurableFile } from '../base/durable-file.js';
 import { invalidArgument, ShardsmithError, throwIfAborted, withContext } from '../base/errors.js';
 import { copyingStream } from '../base/streams.js';
@@ -15,6 +17,35 @@ export interface OutputOptions {
   signal?: AbortSignal;
 }
 
+const borrowers = new WeakSet<NodeJS.WritableStream>();
+
+/** Marks a stream that is done with each chunk when it calls back. It is spared the copies, and is not ended. */
+export function asBorrower(stream: NodeJS.WritableStream): NodeJS.WritableStream {
+  borrowers.add(stream);
+  return stream;
+}
+
+/** Call it before any wait: a stream that failed with no listener would crash the process. */
+export function checkSink(sink: OutputSink): void {
+  if (typeof sink === 'string') {
+    if ([sep, '/'].includes(checkText('output', sink).at(-1)!)) throw directoryError(sink);
+  } else if (typeof sink?.write !== 'function' || typeof sink.on !== 'function') {
+    throw invalidArgument('output', 'a path or a writable stream', sink);
+  } else if (sink.listenerCount('error') === 0) {
+    sink.on('error', () => {}); // `writeOutput` reports it.
+  }
+}
+
+function directoryError(path: string): ShardsmithError {
+  return invalidArgument('output', 'a file, not a directory', path);
+}
+
+async function lend(stream: NodeJS.WritableStream, lent: AsyncIterable<readonly Uint8Array[]>, signal?: AbortSignal) {
+  const write = (view: Uint8Array) =>
+    new Promise<void>((resolve, reject) => stream.write(view, (error) => (error ? reject(error) : resolve())));
+  for await (const views of lent) await unlessAborted(Promise.all(views.map(write)), signal);
+}
+
 /**
  * Writes the views that `produce` lends. A file appears only when it is whole and durable; a stream gets a correct
  * prefix before any error. `permissions` apply to a new file, and one that is replaced keeps its own.
@@ -26,14 +57,14 @@ export async function writeOutput(
 ): Promise<void> {
   const { signal, force, permissions } = options;
   const toStream = (stream: NodeJS.WritableStream) =>
-    withContext('cannot write the output', () => pipeline(copyingStream(produce, signal), stream));
-  if (typeof sink !== 'string') {
-    if (typeof sink?.write !== 'function') throw invalidArgument('output', 'a path or a writable stream', sink);
-    return toStream(sink);
-  }
+    withContext('cannot write the output', () =>
+      borrowers.has(stream) ? lend(stream, produce(signal), signal) : pipeline(copyingStream(produce, signal), stream),
+    );
+  checkSink(sink);
+  if (typeof sink !== 'string') return toStream(sink);
 
-  const existing = await stat(checkText('output', sink)).catch(() => undefined);
-  if (existing?.isDirectory()) throw invalidArgument('output', 'a file, not a directory', sink);
+  const existing = await stat(sink).catch(() => undefined);
+  if (existing?.isDirectory()) throw directoryError(sink);
   if (!force && (existing?.isFile() || existing?.isBlockDevice())) {
     throw new ShardsmithError('ERR_EXISTS', `${sink} already exists: use force to replace it`, { path: sink });
   }
@@ -47,6 +78,12 @@ export async function writeOutput(
     existing ? existing.mode & 0o777 : permissions,
   );
   try {
+    if (existing) {
+      // Not every user may do this, and not every file system can.
+      await chown(file.writtenPath, existing.uid, existing.gid)
+        .then(() => chmod(file.writtenPath, existing.mode & 0o777))
+        .catch(() => {});
+    }
     for await (const views of produce(signal)) await file.write(views);
     throwIfAborted(signal);
     await file.commit();

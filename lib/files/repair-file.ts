@@ -5,10 +5,20 @@ import { withoutShards } from '../repair/check.js';
 import type { PassOptions } from '../repair/pacer.js';
 import { type RebuildResult, rebuildShards } from '../repair/rebuild.js';
 import { bytesProbed, properName } from '../repair/reconstruct.js';
-import { type Finding, findGroup, isIdentified, placesOf, sealedGroupOf } from '../stripe/find-group.js';
+import { describeFound, type Finding, findGroup, isIdentified, placesOf, sealedGroupOf } from '../stripe/find-group.js';
 import { coderOf } from '../stripe/group.js';
 import { deleteLeftovers } from '../stripe/shard-set.js';
-import { type Locations, openAreas, openDestinations, permissionsOf, type SearchOptions } from './locations.js';
+import type { Target } from '../targets/target.js';
+import {
+  type Locations,
+  openAreas,
+  openDestinations,
+  permissionsOf,
+  realLocation,
+  type SearchOptions,
+  type Unreadable,
+  unreadableOf,
+} from './locations.js';
 import { chooseHomes } from './repair-homes.js';
 import { type VerifyResult, verifyFound } from './verify-file.js';
 
@@ -25,6 +35,10 @@ export interface RepairResult extends RebuildResult {
   shards: { shard: number; target: string; name: string }[];
   /** What lay under a shard's name and was not ours to replace. */
   movedAside: { target: string; from: string; to: string }[];
+  /** Locations and shards that could not be opened, and why. What they hold counted as lost. */
+  unreadable: Unreadable[];
+  /** Shards of other groups that lie among these. They were not repaired. */
+  otherGroups: VerifyResult['otherGroups'];
 }
 
 /**
@@ -35,8 +49,8 @@ export async function repairFile(shards: Locations, options: RepairFileOptions =
   checkWaitOptions(options);
   const { finding, targets, newTargets } = await findWithNeighbours(shards, options);
   const group = sealedGroupOf(finding);
-  const { broken, distrusted, bytesRead } = await (options.missing ? findAbsent : findBroken)(finding, options);
-  const { homes, movedAside } = await chooseHomes(finding, broken, newTargets ?? targets, options);
+  const { distrusted, bytesRead, ...diagnosis } = await (options.missing ? findAbsent : findBroken)(finding, options);
+  const { homes, movedAside } = await chooseHomes(finding, diagnosis, newTargets ?? targets, options);
   const permissions = await permissionsOf(finding);
   const destinations = homes.map((home) => ({ ...home, permissions }));
   const rebuild = await rebuildShards(group, withoutShards(placesOf(finding), distrusted), destinations, options);
@@ -48,11 +62,13 @@ export async function repairFile(shards: Locations, options: RepairFileOptions =
       .filter(({ shard }) => rebuild.rebuilt.includes(shard))
       .map(({ shard, target, name }) => ({ shard, target: target.location, name })),
     movedAside,
+    unreadable: unreadableOf(finding),
+    otherGroups: finding.others.map(describeFound),
   };
   const cause = rebuild.failures[0]?.error;
   if (cause) {
     const failed = rebuild.failures.map(({ shard }) => shard).join(', ');
-    const message = `rebuilt ${result.shardsRebuilt} of ${broken.length} shards, but not ${failed}: ${cause.message}`;
+    const message = `rebuilt ${result.shardsRebuilt} of ${homes.length} shards, but not ${failed}: ${cause.message}`;
     throw new ShardsmithError(cause.code === 'ERR_EXISTS' ? 'ERR_IO' : cause.code, message, { result }, { cause });
   }
   await deleteLeftovers([...new Set(homes.map(({ target }) => target))], finding.set ?? group.id, options);
@@ -62,22 +78,26 @@ export async function repairFile(shards: Locations, options: RepairFileOptions =
 /** Finds the group, and also looks at what already has the names that its shards may be given. */
 async function findWithNeighbours(shards: Locations, options: RepairFileOptions) {
   const areas = await openAreas(shards, options);
-  const newTargets = options.to === undefined ? undefined : await openDestinations(options.to, options);
   const targets = areas.map(({ target }) => target);
   const finding = await findGroup(areas, { ...options, waitForAll: true });
+  const newTargets = options.to === undefined ? undefined : await openAmong(targets, options.to, options);
   const names = allShards(finding.group).map((shard) => properName(finding, shard));
   const unseen = [
     ...areas.flatMap(({ target, names: seen }) =>
-      seen ? { target, names: names.filter((n) => !seen.includes(n)) } : [],
+      seen ? { target, names: names.filter((name) => !seen.includes(name)) } : [],
     ),
-    ...(newTargets ?? [])
-      .filter((a) => !targets.some((b) => a.location === b.location))
-      .map((target) => ({ target, names })),
+    ...(newTargets ?? []).filter((target) => !targets.includes(target)).map((target) => ({ target, names })),
   ];
-  const sameObjects = newTargets?.map((a) => targets.find((b) => a.location === b.location) ?? a);
-  if (unseen.length === 0) return { finding, targets, newTargets: sameObjects };
+  if (unseen.every((area) => area.names.length === 0)) return { finding, targets, newTargets };
   const wider = await findGroup([...areas, ...unseen], { ...options, waitForAll: true, groupId: finding.group.id });
-  return { finding: wider, targets, newTargets: sameObjects };
+  return { finding: wider, targets, newTargets };
+}
+
+/** Opens destinations. Those that are one of `known`, or each other, under another path become the same object. */
+async function openAmong(known: Target[], locations: Locations, options: RepairFileOptions): Promise<Target[]> {
+  const all = [...known, ...(await openDestinations(locations, options))];
+  const real = await Promise.all(all.map(({ location }) => realLocation(location, options)));
+  return [...new Set(real.slice(known.length).map((location) => all[real.indexOf(location)]!))];
 }
 
 async function findAbsent(finding: Finding, options: PassOptions) {
@@ -85,7 +105,7 @@ async function findAbsent(finding: Finding, options: PassOptions) {
   const broken = allShards(finding.group).filter((shard) => !present.includes(shard));
   // A short group may need fewer shards than this, which only reading can tell.
   if (!coderOf(finding.group).canDecode(present)) return findBroken(finding, options);
-  return { broken, distrusted: [], bytesRead: bytesProbed(finding) };
+  return { broken, isVerified: false, distrusted: [], bytesRead: bytesProbed(finding) };
 }
 
 async function findBroken(finding: Finding, options: PassOptions) {
@@ -96,7 +116,7 @@ async function findBroken(finding: Finding, options: PassOptions) {
     const message = `${report.name} was written with wrong parity: decode it, and encode it again`;
     throw new ShardsmithError('ERR_CORRUPT', message, { report });
   }
-  return { broken, distrusted, bytesRead: report.bytesRead };
+  return { broken, isVerified: true, distrusted, bytesRead: report.bytesRead };
 }
 
 function beyondRepair(report: VerifyResult): ShardsmithError {
@@ -105,5 +125,11 @@ function beyondRepair(report: VerifyResult): ShardsmithError {
   const [missing, damaged] = [withStatus('missing'), withStatus('damaged')];
   const faults = `missing shards: ${missing.join(', ') || 'none'}; damaged shards: ${damaged.join(', ') || 'none'}`;
   const message = `${report.name} has lost more than ${report.code} can repair; ${faults}`;
-  return new ShardsmithError('ERR_UNRECOVERABLE', message, { missing, damaged, lost: report.lost });
+  const cause = report.unreadable[0]?.error;
+  return new ShardsmithError(
+    'ERR_UNRECOVERABLE',
+    cause ? `${message}; ${cause.message}` : message,
+    { missing, damaged, lost: report.lost },
+    { cause },
+  );
 }

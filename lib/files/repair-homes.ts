@@ -1,11 +1,20 @@
 import { randomBytes } from 'node:crypto';
 import type { WaitOptions } from '../base/clock.js';
+import { hasCode } from '../base/errors.js';
+import { storedShardBytes } from '../format/footer.js';
 import type { Destination } from '../repair/rebuild.js';
 import { properName } from '../repair/reconstruct.js';
-import type { Finding } from '../stripe/find-group.js';
+import { type Finding, type ShardCopy, sealedGroupOf } from '../stripe/find-group.js';
+import { parseShardName } from '../stripe/shard-names.js';
 import type { SurveyedPlace } from '../stripe/survey.js';
 import { renameName } from '../stripe/target-calls.js';
 import type { Target } from '../targets/target.js';
+
+interface Diagnosis {
+  broken: readonly number[];
+  /** Every span of the other shards was found good. */
+  isVerified: boolean;
+}
 
 /**
  * Decides where each broken shard is to be written, and clears the way. A damaged shard is replaced where it is.
@@ -13,20 +22,40 @@ import type { Target } from '../targets/target.js';
  */
 export async function chooseHomes(
   finding: Finding,
-  broken: readonly number[],
+  { broken, isVerified }: Diagnosis,
   targets: readonly Target[],
   options: WaitOptions,
 ) {
   const { survey, shards } = finding;
   const reachable = targets.filter((target) => !survey.unlisted.some((entry) => entry.target === target));
-  const occupant = (target: Target, name: string) =>
-    survey.places.find(
-      (place) => place.target === target && place.name === name && place.error?.code !== 'ERR_NOT_FOUND',
-    );
-  const keepers = shards.map(([copy]) => (copy && isOursAlone(finding, copy.place) ? copy.place : undefined));
+  const keepers = shards.map(([copy]) => (copy && isOursAlone(finding, copy) ? copy.place : undefined));
   const holders = shards.map(([copy], shard) => (keepers[shard] ? copy!.place.target : undefined));
+  // A second copy of a healthy shard. One on another target could be the same file, reached by another way.
+  const isSpare = (place: SurveyedPlace) =>
+    isVerified &&
+    shards.some(
+      ([, ...spares], shard) =>
+        !broken.includes(shard) &&
+        keepers[shard]?.target === place.target &&
+        spares.some((spare) => spare.place === place && isOursAlone(finding, spare)),
+    );
   const movedAside: { target: string; from: string; to: string }[] = [];
   const homes = new Map<number, Destination>();
+  /** To its rightful name, if it has one and that is free. */
+  const moveAside = async (place: SurveyedPlace, rightful?: string): Promise<void> => {
+    const { target, name: from } = place;
+    const to = rightful ?? `${from}.${randomBytes(4).toString('hex')}.aside`;
+    try {
+      await renameName(target, from, to, options);
+    } catch (error) {
+      if (rightful && hasCode(error, 'ERR_EXISTS')) return moveAside(place);
+      // Only trying tells a name that is free from a symbolic link that leads nowhere.
+      if (hasCode(place.error, 'ERR_NOT_FOUND') && hasCode(error, 'ERR_NOT_FOUND')) return;
+      throw error;
+    }
+    movedAside.push({ target: target.location, from, to });
+    place.name = to;
+  };
 
   for (const shard of broken.filter((index) => !keepers[index])) {
     const name = properName(finding, shard);
@@ -36,17 +65,13 @@ export async function chooseHomes(
       (a, b) => load(a) - load(b) || Number(b === usual) - Number(a === usual),
     );
     holders[shard] = target;
-    const place = occupant(target, name);
-    const keptShard = place ? keepers.indexOf(place) : -1;
-    const isSpare = place && keptShard < 0 && isOursAlone(finding, place) && !holdsAnyOf(place, broken);
-    if (place && !isSpare) {
-      const rightful = keptShard < 0 ? undefined : properName(finding, keptShard);
-      const to = rightful && !occupant(target, rightful) ? rightful : `${name}.${randomBytes(4).toString('hex')}.aside`;
-      await renameName(target, name, to, options);
-      movedAside.push({ target: target.location, from: name, to });
-      place.name = to;
+    const place = survey.places.find((seen) => seen.target === target && seen.name === name);
+    const mode = place && isSpare(place) ? 'replace' : 'new';
+    if (place && mode === 'new') {
+      const keptShard = keepers.indexOf(place);
+      await moveAside(place, keptShard < 0 ? undefined : properName(finding, keptShard));
     }
-    homes.set(shard, { shard, target, name, mode: isSpare ? 'replace' : 'new' });
+    homes.set(shard, { shard, target, name, mode });
   }
 
   // Only now, since a damaged shard may just have been moved.
@@ -57,12 +82,12 @@ export async function chooseHomes(
   return { homes: broken.map((shard) => homes.get(shard) ?? inPlace(shard)), movedAside };
 }
 
-/** It could be read, and shows no sign of another group, of a newer format, or of being two shards at once. */
-function isOursAlone({ group }: Finding, { probe }: SurveyedPlace): boolean {
+/** It could be read, and shows no sign of another group or shard, of a newer format, or of being more than a shard. */
+function isOursAlone(finding: Finding, { place: { probe, name }, index }: ShardCopy): boolean {
   if (!probe || probe.newerVersion !== undefined) return false;
-  return probe.claims.every((claim) => claim.group.id === group.id && claim.index === probe.claims[0]!.index);
-}
-
-function holdsAnyOf({ probe }: SurveyedPlace, shards: readonly number[]): boolean {
-  return probe!.claims.some(({ index }) => shards.includes(index));
+  const group = sealedGroupOf(finding);
+  // An archive of shards can begin or end like one.
+  const isTooLong = probe.size > storedShardBytes({ group, index }, group.length);
+  if (isTooLong && (probe.claims.length === 0 || !parseShardName(name))) return false;
+  return probe.claims.every((claim) => claim.group.id === group.id && claim.index === index);
 }

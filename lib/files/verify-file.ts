@@ -6,7 +6,7 @@ import type { PassOptions } from '../repair/pacer.js';
 import { bytesProbed } from '../repair/reconstruct.js';
 import { describeFound, type Finding, placesOf, sealedGroupOf } from '../stripe/find-group.js';
 import type { ByteRange } from '../stripe/striped-reader.js';
-import { findAt, type Locations, type SearchOptions } from './locations.js';
+import { findAt, type Locations, type SearchOptions, type Unreadable, unreadableOf } from './locations.js';
 
 export interface VerifyFileOptions extends PassOptions, SearchOptions {}
 
@@ -38,6 +38,8 @@ export interface VerifyResult {
   inconsistentStripes: number[];
   /** Shards of other groups that lie among these. They were not used. */
   otherGroups: ReturnType<typeof describeFound>[];
+  /** Locations and shards that could not be opened, and why. What they hold counts as lost. */
+  unreadable: Unreadable[];
   bytesRead: number;
 }
 
@@ -76,6 +78,7 @@ export async function verifyFound(finding: Finding, options: PassOptions) {
     lost: check.lost,
     inconsistentStripes: check.inconsistentStripes,
     otherGroups: finding.others.map(describeFound),
+    unreadable: unreadableOf(finding),
     bytesRead: check.bytesRead + bytesProbed(finding),
   };
   return { report, distrusted: check.distrusted };

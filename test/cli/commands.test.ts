@@ -98,6 +98,9 @@ test('wrong usage exits 2, and other failures 4', async () => {
     [['decode', directory, '--out', output], 2, /file\.bin .*second\\u001b/],
     [['decode', directory, '--name', 'file.bin', '--out', input], 2, 'already exists'],
     [['decode', directory, '--out', output, '--offset', '-1'], 2, '--offset'],
+    [['encode', input, '--out', '-'], 2, 'a directory or a URL'],
+    [['encode', input, '--out', root, '--out', directory], 2, 'use --to'],
+    [['verify', directory, '--timeout', '0'], 2, '--timeout must be'],
     [['shred'], 2, 'unknown command'],
     [['encode', output, '--out', root], 4, 'no such file'],
     [['verify', output], 4, 'no such file'],
@@ -111,6 +114,7 @@ test('sizes are read as people type them', () => {
   expect(['65536', '64k', '64K', '64kb', '64Kb', '64KiB', ' 64 kib ', '0.0625M'].map(parseSize)).toEqual(
     new Array(8).fill(65_536),
   );
+  expect(parseSize('1.3k')).toBe(1331);
   for (const text of ['', 'k', '1,024', '1.5', '-1', '64x', '1e3']) expect(() => parseSize(text)).toThrow();
 });
 

@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
 import { type DecodeResult, decodeFile } from '../../files/decode-file.js';
 import { ExitCode } from '../exit.js';
+import { listUnused } from '../findings.js';
 import { addCommonFlags, addShardsCommand, type CommonFlags, commonOptions, parseSize } from '../options.js';
 import { runJob } from '../progress.js';
 import { formatRange, formatSpeed } from '../quantities.js';
-import { outputOf, reportStreamFor } from '../stdio.js';
+import { isStandardOutput, outputOf, reportStreamFor } from '../stdio.js';
 import { printReport } from '../terminal.js';
 
 interface Flags extends CommonFlags {
@@ -28,15 +29,22 @@ export function register(program: Command): void {
     const startedMs = performance.now();
     const result = await runJob('decoding', (job) => decodeFile(shards, outputOf(out), { ...options, ...job }));
     if (!result.isComplete) process.exitCode = ExitCode.unrecoverable;
-    const summary = `Decoded ${result.code}: ${formatSpeed(result.length, startedMs)}, backend ${result.backend}`;
-    printReport(flags, result, () => [...(out === '-' ? [] : [summary]), ...faults(result)], reportStreamFor(out));
+    const summary = `Decoded ${result.name} from ${result.code}: ${formatSpeed(result.length, startedMs)}, backend ${result.backend}`;
+    printReport(
+      flags,
+      result,
+      () => [...(isStandardOutput(out) ? [] : [summary]), ...faults(result)],
+      reportStreamFor(out),
+    );
   });
 }
 
-function faults({ missing, damaged, lost, isComplete }: DecodeResult): string[] {
+function faults(result: DecodeResult): string[] {
+  const { missing, damaged, lost, isComplete } = result;
   return [
     missing.length > 0 && `Missing shards: ${missing.join(', ')}`,
     damaged.length > 0 && `Damaged shards: ${damaged.join(', ')}`,
+    ...listUnused(result),
     ...lost.map((range) => `Lost, and written as zeros: ${formatRange(range)}`),
     !isComplete && 'The output is NOT the whole file.',
   ].filter((line) => line !== false);

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_CODE } from '../../coder/index.js';
 import { encodeFile } from '../../files/encode-file.js';
 import { addCommonFlags, type CommonFlags, commonOptions, parseSize } from '../options.js';
@@ -15,12 +15,18 @@ interface Flags extends CommonFlags {
   force?: boolean;
 }
 
+function parseOut(text: string, earlier: string | undefined): string {
+  if (earlier !== undefined) throw new InvalidArgumentError('To deal the shards to several places, use --to.');
+  if (text === '-') throw new InvalidArgumentError('Shards are several files, so give a directory or a URL.');
+  return text;
+}
+
 export function register(program: Command): void {
   const command = program
     .command('encode')
     .description('cut a file into shards named NAME.00.shard, NAME.01.shard, ...')
     .argument('<file>', 'the file, or - for standard input')
-    .option('-o, --out <dir>', 'the directory or URL for all shards')
+    .option('-o, --out <dir>', 'the directory or URL for all shards', parseOut)
     .addOption(new Option('--to <targets...>', 'directories or URLs to deal the shards to, in turn').conflicts('out'))
     .option('-c, --code <spec>', 'such as rs-10-4 or lrc-12-2-2; see `shardsmith codes`', DEFAULT_CODE)
     .option('--cell <size>', 'the cell size (default: 1MiB)', parseSize)

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { ShardsmithError } from '../../base/errors.js';
 import { type RepairResult, repairFile } from '../../files/repair-file.js';
+import { listUnused } from '../findings.js';
 import { addCommonFlags, addShardsCommand, type CommonFlags, commonOptions, parseRate } from '../options.js';
 import { runJob } from '../progress.js';
 import { formatBytes, plural } from '../quantities.js';
@@ -27,8 +28,10 @@ export function register(program: Command): void {
   });
 }
 
-function describe({ shards, movedAside, shardsRebuilt, bytesRead, bytesWritten }: RepairResult): string[] {
+function describe(result: RepairResult): string[] {
+  const { shards, movedAside, shardsRebuilt, bytesRead, bytesWritten } = result;
   return [
+    ...listUnused(result),
     ...movedAside.map(({ target, from, to }) => `Moved ${from} aside to ${to} in ${target}`),
     ...shards.map(({ shard, target, name }) => `Rebuilt shard ${shard} as ${name} in ${target}`),
     `${plural(shardsRebuilt, 'shard')} rebuilt: read ${formatBytes(bytesRead)}, wrote ${formatBytes(bytesWritten)}`,

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import { type ShardReport, type VerifyResult, verifyFile } from '../../files/verify-file.js';
 import { STATUS_EXIT_CODES } from '../exit.js';
+import { firstOf, listUnused } from '../findings.js';
 import { addCommonFlags, addShardsCommand, type CommonFlags, commonOptions, parseRate } from '../options.js';
 import { runJob } from '../progress.js';
-import { formatBytes, formatRange, plural } from '../quantities.js';
+import { formatBytes, formatRange } from '../quantities.js';
 import { printReport } from '../terminal.js';
 
 const MAP_WIDTH = 40;
-const PLACES_SHOWN = 20;
 const VERDICTS = {
   healthy: 'Healthy.',
   damaged: 'Damaged, but every byte can be recovered: run `shardsmith repair`.',
@@ -28,18 +28,29 @@ export function register(program: Command): void {
   });
 }
 
-function describe({ name, code, length, shards, lost, inconsistentStripes, otherGroups, status }: VerifyResult) {
+function describe(result: VerifyResult): string[] {
+  const { name, code, length, shards, lost, inconsistentStripes, unreadable } = result;
   return [
     `${name}: ${formatBytes(length)} as ${code}   (. good, X damaged, - missing)`,
     ...shards.map((shard) =>
       `${String(shard.shard).padStart(3)} ${drawMap(shard)} ${shard.status} ${shard.name ?? ''}`.trimEnd(),
     ),
-    ...shards.flatMap(listDamage),
+    ...shards
+      .filter((shard) => !unreadable.some((it) => it.target === shard.target && it.name === shard.name))
+      .flatMap(listDamage),
     ...firstOf(inconsistentStripes.map((stripe) => `stripe ${stripe}: parity does not agree with data`)),
     ...firstOf(lost.map((range) => `lost from the file: ${formatRange(range)}`)),
-    ...firstOf(otherGroups.map((other) => `ignored: ${plural(other.shards.length, 'shard')} of group ${other.id}`)),
-    VERDICTS[status],
+    ...listUnused(result),
+    verdictOf(result),
   ];
+}
+
+function verdictOf({ status, unreadable, inconsistentStripes }: VerifyResult): string {
+  if (status === 'unrecoverable' && unreadable.length > 0)
+    return 'Beyond repair, unless what could not be read comes back.';
+  if (status === 'damaged' && inconsistentStripes.length > 0)
+    return 'Written with wrong parity: decode it, and encode it again.';
+  return VERDICTS[status];
 }
 
 function drawMap({ status, length, damage }: ShardReport): string {
@@ -56,9 +67,4 @@ function listDamage({ shard, isFrameDamaged, damage }: ShardReport): string[] {
     return `shard ${shard}, ${stripes}: ${formatRange(range)} of its content are damaged`;
   });
   return [...(isFrameDamaged ? [`shard ${shard}: its header, footer or size is wrong`] : []), ...firstOf(places)];
-}
-
-function firstOf(lines: string[]): string[] {
-  if (lines.length <= PLACES_SHOWN) return lines;
-  return [...lines.slice(0, PLACES_SHOWN), `and ${lines.length - PLACES_SHOWN} more: --json lists all`];
 }

@@ -1,0 +1,60 @@
+import {
+  chmodSync,
+  createWriteStream,
+  readdirSync,
+  readFileSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { decodeFile, encodeFile } from '../../lib/index.js';
+import { encodedFile, snapshot } from '../support/groups.js';
+
+test('an input that is cut short in mid-read does not replace the old shards', async () => {
+  const { input, directory } = await encodedFile(500_000);
+  const before = snapshot(directory);
+  const onProgress = ({ bytes }) => bytes > 100_000 && truncateSync(input, 200_000);
+  await expect(encodeFile(input, directory, { force: true, cellBytes: 10_000, onProgress })).rejects.toMatchObject({
+    code: 'ERR_IO',
+    message: expect.stringContaining('cut short'),
+  });
+  expect(snapshot(directory)).toEqual(before);
+});
+
+test('an output stream that fails while the shards are being found is an error, not a crash', async () => {
+  const { root, directory } = await encodedFile(1000);
+  await expect(decodeFile(directory, createWriteStream(join(root, 'no', 'file')))).rejects.toMatchObject({
+    code: 'ERR_NOT_FOUND',
+  });
+});
+
+test('the output cannot be a shard, or end in a slash', async () => {
+  const { directory, paths, output } = await encodedFile(1000);
+  const before = snapshot(directory);
+  for (const path of [paths[0], `${output}/`]) {
+    await expect(decodeFile(directory, path, { force: true })).rejects.toMatchObject({ code: 'ERR_INVALID_ARGUMENT' });
+  }
+  expect(snapshot(directory)).toEqual(before);
+});
+
+test.skipIf(process.platform === 'win32')(
+  'a replaced file keeps the permissions that the umask would take',
+  async () => {
+    const { directory, output } = await encodedFile(1000);
+    writeFileSync(output, 'old');
+    chmodSync(output, 0o666);
+    await decodeFile(directory, output, { force: true });
+    expect(statSync(output).mode & 0o777).toBe(0o666);
+  },
+);
+
+test('`name` picks a set from a list of files too', async () => {
+  const { input, directory, output } = await encodedFile(1000);
+  writeFileSync(input, 'second');
+  await encodeFile(input, directory, { name: 'second' });
+  const paths = readdirSync(directory).map((name) => join(directory, name));
+  await decodeFile(paths, output, { name: 'second' });
+  expect(readFileSync(output, 'utf8')).toBe('second');
+});
