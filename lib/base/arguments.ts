@@ -17,6 +17,12 @@ export function checkText(argument: string, value: unknown): string {
   throw invalidArgument(argument, 'a string that is not empty', value);
 }
 
+/** Strict, so that the text `false` cannot switch something on. */
+export function checkFlag(argument: string, value: unknown): boolean {
+  if (typeof value === 'boolean') return value;
+  throw invalidArgument(argument, 'true or false', value);
+}
+
 export function checkOptions<T extends object>(options: T): T {
   if (typeof options === 'object' && options !== null) return options;
   throw invalidArgument('options', 'an object', options);

@@ -40,14 +40,21 @@ export interface WaitOptions {
 }
 
 export function checkWaitOptions(options: WaitOptions): void {
-  const { signal, timeoutMs } = checkOptions(options);
+  const { signal, timeoutMs, clock } = checkOptions(options);
   if (signal !== undefined && !(signal instanceof AbortSignal))
     throw invalidArgument('signal', 'an AbortSignal', signal);
   if (timeoutMs !== undefined) checkInteger('timeoutMs', timeoutMs, 1);
+  if (clock !== undefined && (typeof clock?.now !== 'function' || typeof clock.schedule !== 'function')) {
+    throw invalidArgument('clock', 'a Clock, with now and schedule', clock);
+  }
 }
 
 // One listener a signal, however many waits share it: Node warns about more than ten.
 const abortCallbacks = new WeakMap<AbortSignal, Set<() => void>>();
+
+function notifyAll(this: AbortSignal): void {
+  for (const waiting of abortCallbacks.get(this)!) waiting();
+}
 
 /** Calls back when the signal aborts, or at once if it has. Returns a function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, callback: (error: ShardsmithError) => void): () => void {
@@ -58,14 +65,16 @@ export function onAbort(signal: AbortSignal | undefined, callback: (error: Shard
     return () => {};
   }
   const callbacks = abortCallbacks.get(signal) ?? new Set();
-  if (!abortCallbacks.has(signal)) {
+  if (callbacks.size === 0) {
     abortCallbacks.set(signal, callbacks);
-    signal.addEventListener('abort', () => {
-      for (const waiting of callbacks) waiting();
-    });
+    signal.addEventListener('abort', notifyAll);
   }
   callbacks.add(notify);
-  return () => void callbacks.delete(notify);
+  return () => {
+    callbacks.delete(notify);
+    // Node keeps a signal from `AbortSignal.any` or `AbortSignal.timeout` alive while it has a listener.
+    if (callbacks.size === 0) signal.removeEventListener('abort', notifyAll);
+  };
 }
 
 /** For a wait that has no deadline because the other side is the user's own, such as a pipe. */

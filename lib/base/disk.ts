@@ -66,7 +66,17 @@ export async function renameExclusive(from: string, to: string): Promise<void> {
     if (!hasSystemCode(error, 'EPERM', 'ENOTSUP', 'ENOSYS', 'EISDIR')) throw error;
     // FAT and some network file systems have no hard links: claim the name with an empty file.
     await (await open(to, 'wx')).close();
-    return rename(from, to);
+    return rename(from, to).catch(async (error) => {
+      await unlinkIfPresent(to);
+      throw error;
+    });
   }
-  await unlink(from);
+  // The new name stands, even if someone has just tidied the old one away.
+  await unlinkIfPresent(from);
+}
+
+export async function unlinkIfPresent(path: string): Promise<void> {
+  await unlink(path).catch((error) => {
+    if (!hasSystemCode(error, 'ENOENT')) throw error;
+  });
 }

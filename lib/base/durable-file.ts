@@ -1,7 +1,7 @@
-import { type FileHandle, lstat, open, rename, rm } from 'node:fs/promises';
+import { type FileHandle, lstat, open, rename } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { totalBytes } from './buffers.js';
-import { partialName, renameExclusive, syncDirectory, writeAll } from './disk.js';
+import { partialName, renameExclusive, syncDirectory, unlinkIfPresent, writeAll } from './disk.js';
 import { ShardsmithError, withContext } from './errors.js';
 
 // Flushing as we go overlaps it with other work, and keeps the last flush inside its deadline.
@@ -59,14 +59,18 @@ export class DurableFile {
       await this.file.close();
       if (this.mode === 'new') await renameExclusive(this.writtenPath, this.path);
       if (this.mode === 'replace') await rename(this.writtenPath, this.path);
-      await syncDirectory(dirname(this.path));
+      await syncDirectory(dirname(this.path)).catch(async (error) => {
+        // A commit that fails must leave nothing that looks complete.
+        if (this.mode === 'new') await unlinkIfPresent(this.path);
+        throw error;
+      });
     });
   }
 
   abort(): Promise<void> {
     return withContext(`cannot discard ${this.writtenPath}`, async () => {
       await this.file.close().catch(() => {});
-      if (this.mode !== 'live') await rm(this.writtenPath, { force: true });
+      if (this.mode !== 'live') await unlinkIfPresent(this.writtenPath);
     });
   }
 }

@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
-import { copyBytes } from './buffers.js';
+import type { ReadableStream as WebStream } from 'node:stream/web';
+import { copyBytes, totalBytes } from './buffers.js';
 import { onAbort } from './clock.js';
 
 // Large enough to be cheap, and small enough for the allocator to reuse its pages.
@@ -35,14 +36,38 @@ export function copyingStream(
   );
 }
 
+/** Not `Readable.toWeb`: in Node 20 it throws an uncaught exception when it is cancelled with data on its way. */
+export function webStreamOf(stream: Readable): WebStream<Uint8Array> {
+  const chunks = stream[Symbol.asyncIterator]();
+  return new ReadableStream({
+    start: (controller) => void stream.on('error', (error) => controller.error(error)),
+    // After a cancel this rejects, which a web stream ignores.
+    async pull(controller) {
+      const { done, value } = await chunks.next();
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel: () => void stream.destroy(),
+  });
+}
+
 async function* copies(lent: AsyncIterable<readonly Uint8Array[]>): AsyncGenerator<Buffer, undefined> {
   for await (const views of lent) {
+    let left = totalBytes(views);
+    let chunk: Buffer | undefined;
+    let filled = 0;
     for (const view of views) {
-      for (let at = 0; at < view.length; at += CHUNK_BYTES) {
-        const piece = view.subarray(at, at + CHUNK_BYTES);
-        const copy = Buffer.allocUnsafeSlow(piece.length);
-        copyBytes(piece, copy);
-        yield copy;
+      for (let at = 0; at < view.length; ) {
+        chunk ??= Buffer.allocUnsafeSlow(Math.min(left, CHUNK_BYTES));
+        const piece = view.subarray(at, at + chunk.length - filled);
+        copyBytes(piece, chunk, filled);
+        at += piece.length;
+        filled += piece.length;
+        if (filled < chunk.length) continue;
+        left -= filled;
+        yield chunk;
+        chunk = undefined;
+        filled = 0;
       }
     }
   }

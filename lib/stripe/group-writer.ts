@@ -12,7 +12,8 @@ import { recycleBuffer, takeBuffer } from './buffer-pool.js';
 import { coderOf, survivesOneMoreLoss } from './group.js';
 import { type ShardFailure, ShardUpload, type ShardUploadOptions } from './shard-upload.js';
 
-const WRITE_BEHIND_BYTES = 24 * 1024 * 1024;
+/** Parity included: some codes have far more of it than data. */
+const WRITE_BEHIND_BYTES = 36 * 1024 * 1024;
 const MOST_STRIPES_BEHIND = 16;
 const FIRST_BUFFER_BYTES = 64 * 1024;
 
@@ -134,10 +135,10 @@ export class GroupWriter {
     this.throwIfHalted();
     this.filledBytes += bytes;
     this.length += bytes;
-    const capacity = stripeCapacity(this.group);
-    if (this.filledBytes < capacity) return;
+    if (this.filledBytes < stripeCapacity(this.group)) return;
     this.dispatch();
-    const allowed = Math.min(MOST_STRIPES_BEHIND, Math.floor(WRITE_BEHIND_BYTES / capacity));
+    const { totalShards, cellBytes } = this.group;
+    const allowed = Math.min(MOST_STRIPES_BEHIND, Math.floor(WRITE_BEHIND_BYTES / (totalShards * cellBytes)));
     if (this.inFlight.length > allowed) await this.inFlight.shift();
     this.throwIfHalted();
   }
@@ -162,9 +163,10 @@ export class GroupWriter {
     const [dataUnits, parityUnits] = [cut(data, dataShards), cut(parity, totalShards - dataShards)];
     const checksums = new Uint32Array(totalShards * parts * Math.ceil(stripe.partBytes / spanBytes));
     const coded = this.coder.encode(dataUnits, parityUnits, { checksums, spanBytes });
+    const units = dataUnits.concat(parityUnits);
     // Stripes may finish coding in any order, but they must be queued in theirs.
     const queued = Promise.all([coded, this.lastQueued]).then(() =>
-      allShards(this.group).map((shard) => this.send(stripe, shard, dataUnits.concat(parityUnits), checksums)),
+      allShards(this.group).map((shard) => this.send(stripe, shard, units, checksums)),
     );
     this.lastQueued = queued;
     const sent = await Promise.all(await queued);

@@ -1,6 +1,7 @@
+import { checkFlag } from '../base/arguments.js';
 import { checkWaitOptions, type WaitOptions } from '../base/clock.js';
 import { nameOfPartial } from '../base/disk.js';
-import { ShardsmithError, throwIfAborted } from '../base/errors.js';
+import { hasCode, ShardsmithError, throwIfAborted } from '../base/errors.js';
 import type { CoderOptions } from '../coder/index.js';
 import type { GroupDescription } from '../format/header.js';
 import { allShards } from '../format/layout.js';
@@ -46,6 +47,7 @@ export class ShardSet {
     private readonly options: WriteOptions & Pick<GroupWriterOptions, 'expectedLength' | 'permissions' | 'onFailure'>,
   ) {
     checkWaitOptions(options);
+    checkFlag('force', options.force ?? false);
     this.targets = checkTargets(targets);
     this.name = checkSetName(options.name ?? 'data');
     this.group = describeGroup(options);
@@ -110,7 +112,7 @@ export class ShardSet {
     const working = [...new Set(places.map(({ target }) => target))];
     // The new set is durable, so what follows must not stop halfway for an abort.
     const wait = { ...this.options, signal: undefined };
-    if (this.stage > 0) await this.promote(written, places, working, wait);
+    if (this.stage > 0) await this.promote(written, places, wait);
     await deleteLeftovers(working, this.name, wait);
     const coder = coderOf(this.group, this.options);
     return {
@@ -128,36 +130,39 @@ export class ShardSet {
     };
   }
 
-  /** Deletes the older sets, then renames. Until the last rename, a staged name marks the new set as current. */
-  private async promote(written: number[], places: ShardPlace[], working: Target[], wait: WaitOptions): Promise<void> {
-    const stored = await Promise.all(
-      this.targets
-        .filter((target) => !this.unreachable.has(target))
-        .map((target) =>
-          listSet(target, this.name, wait).catch((error) => {
-            if (working.includes(target)) throw error;
-            return [];
-          }),
-        ),
-    ).then((lists) => lists.flat());
-    if (!places.every(({ target, name }) => stored.some((place) => place.target === target && place.name === name))) {
-      throw new ShardsmithError('ERR_EXISTS', `another writer has replaced ${this.name}`, { name: this.name });
-    }
+  /**
+   * Deletes the older sets, then renames. A staged name marks the new set as current, so a shard that has to keep
+   * one is as good as any, and a target that fails now does not fail the write.
+   */
+  private async promote(written: number[], places: ShardPlace[], wait: WaitOptions): Promise<void> {
+    const uncleared = new Set(this.unreachable.keys());
+    const reachable = this.targets.filter((target) => !uncleared.has(target));
+    const lists = reachable.map((target) => listSet(target, this.name, wait).catch(() => void uncleared.add(target)));
+    const stored = (await Promise.all(lists)).flatMap((list) => list ?? []);
+    const replaced = () =>
+      new ShardsmithError('ERR_EXISTS', `another writer has replaced ${this.name}`, { name: this.name });
+    const isStored = ({ target, name }: ShardPlace) => stored.some((p) => p.target === target && p.name === name);
+    if (!places.every((place) => uncleared.has(place.target) || isStored(place))) throw replaced();
+
     const older = stored.filter(({ name }) => (parseShardName(name)?.stage ?? Infinity) < this.stage);
     await Promise.all(
-      older.map(({ target, name }) =>
-        deleteName(target, name, wait).catch((error) => {
-          if (working.includes(target)) throw error;
-        }),
-      ),
+      older.map(({ target, name }) => deleteName(target, name, wait).catch(() => uncleared.add(target))),
     );
-    await Promise.all(
-      places.map(async (place, i) => {
-        const { name } = this.placeOf(written[i]!, 0);
+    // While an older set may still be decodable, only staged names tell the two apart.
+    const mayLinger = allShards(this.group).filter((shard) => uncleared.has(this.placeOf(shard, 0).target));
+    if (mayLinger.length >= this.group.dataShards) return;
+
+    const rename = async (place: ShardPlace, i: number) => {
+      if (uncleared.has(place.target)) return;
+      const { name } = this.placeOf(written[i]!, 0);
+      try {
         await renameName(place.target, place.name, name, wait);
         place.name = name;
-      }),
-    );
+      } catch (error) {
+        if (hasCode(error, 'ERR_NOT_FOUND')) throw replaced();
+      }
+    };
+    await Promise.all(places.map(rename));
   }
 
   private placeOf(index: number, stage: number): ShardPlace {

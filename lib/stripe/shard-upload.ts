@@ -6,6 +6,7 @@ import { encodeHeader, type Header } from '../format/header.js';
 import type { CreateOptions, ShardPlace, Upload, UploadMode } from '../targets/target.js';
 
 const CLEANUP_WAIT_MS = 5000;
+const BATCH_BYTES = 256 * 1024;
 
 /** A shard that could not be written or read, and why. */
 export interface ShardFailure {
@@ -33,6 +34,8 @@ export class ShardUpload {
   private readonly upload: Promise<Upload>;
   private queue: Promise<void> = Promise.resolve();
   private readonly unsentHeader: Uint8Array[];
+  /** The last queued write, until it starts. Small writes join it, and share its request. */
+  private batch: { buffers: Uint8Array[]; bytes: number } | undefined;
   private committing: Promise<void> | undefined;
   private isCommitted = false;
   private cleanup: Promise<void> | undefined;
@@ -55,9 +58,18 @@ export class ShardUpload {
   }
 
   write(buffers: readonly Uint8Array[]): Promise<void> {
+    const bytes = totalBytes(buffers);
+    if (this.batch && this.batch.bytes + bytes <= BATCH_BYTES) {
+      for (const buffer of buffers) this.batch.buffers.push(buffer);
+      this.batch.bytes += bytes;
+      return this.queue;
+    }
+    const batch = { buffers: [...buffers], bytes };
+    this.batch = batch;
     return this.enqueue(async (upload) => {
+      if (this.batch === batch) this.batch = undefined;
       this.holdsBuffers = true;
-      const all = this.unsentHeader.splice(0).concat(buffers);
+      const all = this.unsentHeader.splice(0).concat(batch.buffers);
       await upload.write(all);
       this.holdsBuffers = false;
       this.bytesWritten += totalBytes(all);
@@ -79,8 +91,7 @@ export class ShardUpload {
     if (this.isCommitted) return;
     this.stop.abort();
     this.cleanup ??= this.upload.then((upload) => upload.abort()).catch(() => {});
-    // A target that has stalled once is not waited for again.
-    if (this.error?.code !== 'ERR_TIMEOUT') await this.waitQuietly(this.cleanup);
+    await this.waitQuietly(this.cleanup);
   }
 
   /** Gives the shard up, and takes it back if it was committed under a name that was free. */
@@ -88,7 +99,7 @@ export class ShardUpload {
     await this.abort();
     if (!this.committing || this.options.mode !== 'new') return;
     const deleted = this.committing.then(() => this.place.target.delete(this.place.name)).catch(() => {});
-    if (this.error?.code !== 'ERR_TIMEOUT') await this.waitQuietly(deleted);
+    await this.waitQuietly(deleted);
   }
 
   private enqueue(step: (upload: Upload) => Promise<void>): Promise<void> {
@@ -109,8 +120,10 @@ export class ShardUpload {
     return this.queue;
   }
 
-  private waitQuietly(cleanup: Promise<void>): Promise<void> {
+  private async waitQuietly(cleanup: Promise<void>): Promise<void> {
+    // A target that has stalled once is not waited for again.
+    if (this.error?.code === 'ERR_TIMEOUT') return;
     const timeoutMs = Math.min(this.options.timeoutMs ?? CLEANUP_WAIT_MS, CLEANUP_WAIT_MS);
-    return withDeadline(cleanup, 'cleaning up', { timeoutMs, clock: this.options.clock }).catch(() => {});
+    await withDeadline(cleanup, 'cleaning up', { timeoutMs, clock: this.options.clock }).catch(() => {});
   }
 }

@@ -15,7 +15,7 @@ export interface ReadStatistics {
   bytesPerShard: number[];
   /** Stripes in which something was decoded. */
   degradedStripes: number;
-  /** Reads that were so late that their replacement was fetched. */
+  /** Reads that were so late that a replacement was sought. */
   hedges: number;
   /** Time spent waiting for targets, summed over stripes. Stripes overlap, so it can exceed the time passed. */
   readMs: number;

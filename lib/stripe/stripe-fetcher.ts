@@ -1,4 +1,4 @@
-import { checkInteger } from '../base/arguments.js';
+import { checkFlag, checkInteger } from '../base/arguments.js';
 import {
   checkWaitOptions,
   DEFAULT_TIMEOUT_MS,
@@ -7,7 +7,7 @@ import {
   type WaitOptions,
   withDeadline,
 } from '../base/clock.js';
-import { ShardsmithError, throwIfAborted } from '../base/errors.js';
+import { invalidArgument, ShardsmithError, throwIfAborted } from '../base/errors.js';
 import type { CoderOptions, UnitCoder } from '../coder/index.js';
 import { type Layout, type Stripe, stripeCapacity, type UnitRange } from '../format/layout.js';
 import type { ShardSource } from './shard-source.js';
@@ -50,7 +50,7 @@ export interface FetchListeners {
 export class StripeFetcher {
   readonly statistics: ReadStatistics;
   private readonly context: FetchContext;
-  private readonly stripesAhead: number;
+  private readonly readAheadBytes: number;
   private readonly closing = new AbortController();
   private readonly stopListening: () => void;
 
@@ -68,9 +68,10 @@ export class StripeFetcher {
       health = new TargetHealth(clock),
     } = options;
     const { onDamage = () => {}, onFailure = () => {}, readAheadBytes = DEFAULT_READ_AHEAD_BYTES } = options;
-    const stripes = Math.floor(checkInteger('readAheadBytes', readAheadBytes) / stripeCapacity(layout));
+    checkFlag('hedge', hedge);
+    if (!(health instanceof TargetHealth)) throw invalidArgument('health', 'a TargetHealth', health);
     const statistics = { bytesPerShard: sources.map(() => 0), degradedStripes: 0, hedges: 0, readMs: 0, decodeMs: 0 };
-    this.stripesAhead = Math.min(stripes, MOST_STRIPES_AHEAD);
+    this.readAheadBytes = checkInteger('readAheadBytes', readAheadBytes);
     this.statistics = statistics;
     this.context = { layout, coder, sources, health, clock, timeoutMs, hedge, statistics, onDamage, onFailure };
     this.stopListening = onAbort(options.signal, (error) => this.closing.abort(error));
@@ -91,13 +92,16 @@ export class StripeFetcher {
     const fetchOptions = { ...options, signal: stop.signal, givenUp: new Set<number>() };
     const waiting = stripes[Symbol.iterator]();
     const ahead: Promise<StripeSpans>[] = [];
+    let stripesAhead = 0;
     try {
       for (;;) {
         throwIfAborted(stop.signal);
-        while (ahead.length <= this.stripesAhead) {
+        while (ahead.length <= stripesAhead) {
           const { done, value: stripe } = waiting.next();
           if (done) break;
-          const fetched = new StripeFetch(this.context, stripe, wantedOf(stripe), fetchOptions).run();
+          const wanted = wantedOf(stripe);
+          stripesAhead = this.stripesAheadOf(wanted);
+          const fetched = new StripeFetch(this.context, stripe, wanted, fetchOptions).run();
           fetched.catch(() => {}); // It is reported in its turn, after the stripes before it.
           ahead.push(fetched);
         }
@@ -123,5 +127,12 @@ export class StripeFetcher {
     this.closing.abort(new ShardsmithError('ERR_CLOSED', 'the reader is closed'));
     const closed = Promise.all(this.group.sources.map((source) => source?.close()));
     await withDeadline(closed, 'closing', { timeoutMs: CLOSE_WAIT_MS, clock: this.context.clock }).catch(() => {});
+  }
+
+  /** Decoding may take a stripe's worth of data for any range. Checking wants the parity too, which can be far more. */
+  private stripesAheadOf(wanted: readonly UnitRange[]): number {
+    const wantedBytes = wanted.reduce((sum, { from, to }) => sum + to - from, 0);
+    const stripeBytes = Math.max(stripeCapacity(this.group.layout), wantedBytes);
+    return Math.min(MOST_STRIPES_AHEAD, Math.floor(this.readAheadBytes / stripeBytes));
   }
 }

@@ -1,12 +1,12 @@
 import { channel } from 'node:diagnostics_channel';
 import { EventEmitter } from 'node:events';
-import { Readable } from 'node:stream';
+import type { Readable } from 'node:stream';
 import type { ReadableStream } from 'node:stream/web';
 import { checkBytes, checkInteger } from '../base/arguments.js';
 import { gather, totalBytes } from '../base/buffers.js';
 import { checkWaitOptions } from '../base/clock.js';
-import { ShardsmithError } from '../base/errors.js';
-import { copyingStream } from '../base/streams.js';
+import { invalidArgument, ShardsmithError } from '../base/errors.js';
+import { copyingStream, webStreamOf } from '../base/streams.js';
 import { allShards, dataRanges, stripesOf } from '../format/layout.js';
 import { ShardDigests } from './shard-digests.js';
 import type { ShardFailure } from './shard-upload.js';
@@ -103,8 +103,7 @@ export class StripedReader extends EventEmitter<{ damage: [DamagedSpan]; failure
 
   /** Like `createReadStream`, as a web stream. */
   createWebStream(options: RangeOptions = {}): ReadableStream<Uint8Array> {
-    const strategy = { highWaterMark: 1 };
-    return Readable.toWeb(this.createReadStream(options), { strategy });
+    return webStreamOf(this.createReadStream(options));
   }
 
   /** A range with no copy: a list of views for each stripe. They are reused as soon as the loop goes on. */
@@ -112,6 +111,7 @@ export class StripedReader extends EventEmitter<{ damage: [DamagedSpan]; failure
     const { from, to } = resolveRange(options, this.length);
     const { layout } = this.group;
     const { signal, onLost } = options;
+    if (onLost !== undefined && typeof onLost !== 'function') throw invalidArgument('onLost', 'a function', onLost);
     const dataShards = allShards(layout).slice(0, layout.dataShards);
     let digests = to - from === this.length ? new ShardDigests(this.group, dataShards) : undefined;
     let position = from;

@@ -1,5 +1,4 @@
 import { Writable } from 'node:stream';
-
 import { checkWaitOptions, onAbort } from '../base/clock.js';
 import type { Target } from '../targets/target.js';
 import type { GroupWriter } from './group-writer.js';
@@ -29,7 +28,8 @@ export class StripedWriter extends Writable {
     super({ highWaterMark: 1024 * 1024 });
     this.stop = stop;
     this.set = set;
-    const stopListening = onAbort(options.signal, (error) => this.destroy(error));
+    // The write decides what an abort means: once the shards are durable, it is too late for one.
+    const stopListening = onAbort(options.signal, (error) => stop.abort(error));
     this.once('close', stopListening);
   }
 
@@ -44,7 +44,10 @@ export class StripedWriter extends Writable {
         onAbort(this.stop.signal, reject);
       });
     });
-    this.outcome.catch((error) => isReady || callback(error));
+    this.outcome.catch((error) => {
+      this.destroy(error);
+      if (!isReady) callback();
+    });
   }
 
   override _writev(chunks: { chunk: Buffer }[], callback: (error?: Error) => void): void {

@@ -1,11 +1,11 @@
 import { constants } from 'node:fs';
-import { open, readdir, stat, statfs, unlink } from 'node:fs/promises';
+import { open, readdir, stat, statfs } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { checkText } from '../base/arguments.js';
-import { hasSystemCode, readAll, renameExclusive, syncDirectory } from '../base/disk.js';
+import { readAll, renameExclusive, syncDirectory, unlinkIfPresent } from '../base/disk.js';
 import { DurableFile } from '../base/durable-file.js';
 import { withContext } from '../base/errors.js';
-import { checkName, selectNames } from './names.js';
+import { checkMode, checkName, selectNames } from './names.js';
 import type { Capacity, CreateOptions, ListOptions, ShardHandle, Target, Upload } from './target.js';
 
 /** Shards as the files of one directory. It must exist: one that is gone may be a disk that is not mounted. */
@@ -17,7 +17,7 @@ export class DirectoryTarget implements Target {
   }
 
   async create(name: string, { mode = 'new', permissions }: CreateOptions = {}): Promise<Upload> {
-    return DurableFile.create(this.pathOf(name), mode, permissions);
+    return DurableFile.create(this.pathOf(name), checkMode(mode), permissions);
   }
 
   async open(name: string): Promise<ShardHandle> {
@@ -43,9 +43,7 @@ export class DirectoryTarget implements Target {
   async delete(name: string): Promise<void> {
     const path = this.pathOf(name);
     await withContext(`cannot delete ${path}`, async () => {
-      await unlink(path).catch((error) => {
-        if (!hasSystemCode(error, 'ENOENT')) throw error;
-      });
+      await unlinkIfPresent(path);
       await syncDirectory(this.location);
     });
   }

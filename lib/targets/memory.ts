@@ -1,6 +1,6 @@
 import { copyBytes, gather, totalBytes } from '../base/buffers.js';
 import { ShardsmithError } from '../base/errors.js';
-import { checkName, selectNames } from './names.js';
+import { checkMode, checkName, selectNames } from './names.js';
 import type { CreateOptions, ListOptions, ShardHandle, Target, Upload } from './target.js';
 
 let targetsMade = 0;
@@ -13,9 +13,10 @@ export class MemoryTarget implements Target {
 
   async create(name: string, { mode = 'new', expectedBytes = 0 }: CreateOptions = {}): Promise<Upload> {
     checkName(name);
-    if (mode !== 'replace') this.refuseExisting(name);
+    if (checkMode(mode) !== 'replace') this.refuseExisting(name);
     let space = Buffer.alloc(expectedBytes);
     let content: Uint8Array = space.subarray(0, 0);
+    let isAborted = false;
     if (mode === 'live') this.shards.set(name, content);
     return {
       write: async (buffers) => {
@@ -26,10 +27,13 @@ export class MemoryTarget implements Target {
         if (this.shards.get(name) === earlier) this.shards.set(name, content);
       },
       commit: async () => {
+        if (isAborted) throw new ShardsmithError('ERR_ABORTED', `the upload of ${name} was given up`, { name });
         if (mode === 'new') this.refuseExisting(name);
         if (mode !== 'live') this.shards.set(name, content);
       },
-      abort: async () => {},
+      abort: async () => {
+        isAborted = true;
+      },
     };
   }
 

@@ -1,5 +1,5 @@
 import { invalidArgument } from '../base/errors.js';
-import type { ListOptions } from './target.js';
+import type { ListOptions, UploadMode } from './target.js';
 
 /** What file systems allow. */
 const MAX_NAME_BYTES = 255;
@@ -18,6 +18,11 @@ export function checkName(name: unknown, maxBytes = MAX_NAME_BYTES): string {
     throw invalidArgument('name', `a file name of 1 to ${maxBytes} bytes, with no directory`, name);
   }
   return name;
+}
+
+export function checkMode(mode: unknown): UploadMode {
+  if (mode === 'new' || mode === 'replace' || mode === 'live') return mode;
+  throw invalidArgument('mode', "'new', 'replace' or 'live'", mode);
 }
 
 /** The names that a listing asks for, in the order of their UTF-8 bytes. */

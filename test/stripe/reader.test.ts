@@ -1,13 +1,16 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
-import { once } from 'node:events';
+import { getEventListeners, once } from 'node:events';
 import { buffer } from 'node:stream/consumers';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { unitBytes } from '../../lib/format/layout.js';
+import { parseHeader } from '../../lib/format/header.js';
+import { allShards, shardRanges, stripesOf, unitBytes } from '../../lib/format/layout.js';
 import { openStripedReader, StripedReader } from '../../lib/index.js';
 import { crc32cSpans } from '../../lib/native/index.js';
 import { coderOf, describeGroup } from '../../lib/stripe/group.js';
-import { never, systemError } from '../support/faulty-target.js';
+import { storedGroup } from '../../lib/stripe/stored-group.js';
+import { StripeFetcher } from '../../lib/stripe/stripe-fetcher.js';
+import { FaultyTarget, never, systemError } from '../support/faulty-target.js';
 import { readAllFrom, shardIn, writeGroup } from '../support/groups.js';
 import { VirtualClock } from '../support/virtual-clock.js';
 
@@ -148,6 +151,17 @@ describe('what is fetched', () => {
     expect(await read(0, 12_000)).toEqual(bytes);
   });
 
+  test('parity that is wanted counts towards the read-ahead', async () => {
+    const { targets } = await writeGroup(20_000, { ...SMALL, code: 'rs-1-9' });
+    const group = { ...parseHeader(shardIn(targets[0])).group, length: 20_000 };
+    const places = targets.map((target, shard) => ({ target, name: `data.0${shard}.shard` }));
+    const fetcher = new StripeFetcher(storedGroup(group, places), { readAheadBytes: 20_000 });
+    const stripes = fetcher.fetch(stripesOf(group, 20_000), (stripe) => shardRanges(group, stripe, allShards(group)));
+    await stripes.next();
+    expect(targets[0].reads).toHaveLength(3);
+    await stripes.return();
+  });
+
   test('read-ahead is bounded while the consumer waits', async () => {
     const { reader, targets, clock } = await openGroup(3_000_000, { readOptions: { readAheadBytes: 18_000 } });
     const stream = reader.createReadStream();
@@ -184,6 +198,28 @@ describe('slow targets', () => {
     expect(await read(1000, 1000)).toEqual(bytes.subarray(1000, 2000));
     expect(clock.now() - startedMs).toBe(40);
     expect(targets[6].reads.map(({ signal }) => signal.aborted)).toEqual([true]);
+  });
+
+  test('an open that never ends is made anew after the deadline', async () => {
+    const { bytes, read, targets, clock } = await openGroup(6000, {
+      lost: [6, 7, 8],
+      readOptions: { timeoutMs: 1000 },
+    });
+    targets[0].on('open', never);
+    await expect(read(0, 10)).rejects.toMatchObject({ code: 'ERR_UNRECOVERABLE' });
+    targets[0].on('none');
+    expect(await read(0, 10)).toEqual(bytes.subarray(0, 10));
+    expect(clock.now()).toBe(1000);
+  });
+
+  test('a copy that hangs does not hide one that answers, and is waited for only once', async () => {
+    const { bytes, targets } = await writeGroup(6000, SMALL);
+    const [clock, twin] = [new VirtualClock(), new FaultyTarget()];
+    twin.shards.set('data.00.shard', shardIn(targets[0]));
+    const reader = await openStripedReader([...targets.slice(0, 6), twin], { clock, timeoutMs: 1000 });
+    targets[0].on('read', never);
+    for (const _ of [1, 2]) expect(await clock.run(buffer(reader.createReadStream()))).toEqual(bytes);
+    expect(clock.now()).toBe(500);
   });
 
   test('without hedging it waits', async () => {
@@ -253,6 +289,37 @@ describe('ending early', () => {
     expect(targets.map(({ openHandles }) => openHandles)).toEqual(targets.map(() => 0));
   });
 
+  test('a web stream can be cancelled at any moment', async () => {
+    const reader = await openStripedReader((await writeGroup(300_000)).targets);
+    for (let run = 0; run < 42; run++) {
+      const web = reader.createWebStream().getReader();
+      for (let chunk = 0; chunk < run % 7; chunk++) await web.read().then(() => run % 2 && setTimeout(1));
+      const pending = run % 3 === 0 && web.read();
+      await Promise.all([web.cancel(), pending]);
+      expect(await web.read()).toEqual({ done: true, value: undefined });
+    }
+  });
+
+  test('a web stream passes errors on, and cancelling it stops reads that hang', async () => {
+    const { reader, targets } = await openGroup(6000);
+    await expect(buffer(reader.createWebStream({ signal: AbortSignal.abort() }))).rejects.toMatchObject({
+      code: 'ERR_ABORTED',
+    });
+    const web = reader.createWebStream();
+    await setImmediate();
+    await web.cancel();
+    expect(targets[0].reads.map(({ signal }) => signal.aborted)).toEqual([true]);
+  });
+
+  test('no listener stays on a signal', async () => {
+    const { signal } = new AbortController();
+    const reader = await openStripedReader((await writeGroup(10, { signal })).targets, { signal });
+    await reader.read(Buffer.alloc(1), 0, { signal });
+    await reader.close();
+    await setImmediate();
+    expect(getEventListeners(signal, 'abort')).toEqual([]);
+  });
+
   test('a stripe beyond repair fails only the reads that need it', async () => {
     const { bytes, read, targets } = await openGroup(18_000);
     for (const shard of [0, 1, 2, 3]) shardIn(targets[shard])[1200] ^= 1;
@@ -273,6 +340,14 @@ describe('ending early', () => {
     expect(Buffer.concat(received)).toEqual(bytes.subarray(0, 6000));
   });
 });
+
+test.each([{ health: {} }, { clock: {} }, { hedge: 'no' }, { readAheadBytes: -1 }])(
+  '%j is refused',
+  async (options) => {
+    const { targets } = await writeGroup(10);
+    await expect(openStripedReader(targets, options)).rejects.toMatchObject({ code: 'ERR_INVALID_ARGUMENT' });
+  },
+);
 
 test('a name picks one of several sets, and without it the reader refuses to', async () => {
   const [first, second] = [await writeGroup(10, { name: 'a' }), await writeGroup(20, { name: 'a.b' })];

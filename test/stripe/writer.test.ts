@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { createStripedWriter, openStripedReader } from '../../lib/index.js';
@@ -14,7 +15,9 @@ const bytes = seededBytes('writer', 6000);
 const namesIn = (targets) => targets.flatMap((target) => [...target.shards.keys()]);
 
 function failInThirdStripe(target) {
-  target.on('write', ({ position }, proceed) => (position > 200 ? Promise.reject(systemError('ENOSPC')) : proceed()));
+  target.on('write', ({ position, length }, proceed) =>
+    position + length > 300 ? Promise.reject(systemError('ENOSPC')) : proceed(),
+  );
 }
 
 test('two targets may fail in mid-write, and the result names them', async () => {
@@ -83,6 +86,42 @@ test('an abort is prompt even while a target hangs before the first byte', async
   await expect(writeTo(targets, [bytes], { signal: controller.signal })).rejects.toMatchObject({ code: 'ERR_ABORTED' });
 });
 
+test.each([0, 1])('a plain destroy after %i turns is no error, and leaves nothing', async (turns) => {
+  const targets = targetsFor('rs-6-3');
+  const errors = [];
+  const writer = createStripedWriter(targets, SMALL).on('error', (error) => errors.push(error));
+  writer.write(bytes);
+  if (turns > 0) await setImmediate();
+  await new Promise((resolve) => writer.destroy().on('close', resolve));
+  expect([errors, namesIn(targets)]).toEqual([[], []]);
+});
+
+test('small cells that wait for a target share one request', async () => {
+  const [targets, clock] = [targetsFor('rs-6-3'), new VirtualClock()];
+  let requests = 0;
+  targets[0].on('write', (_, proceed) => {
+    requests++;
+    return clock.sleep(10).then(proceed);
+  });
+  await clock.run(writeTo(targets, [bytes], { ...SMALL, clock }));
+  expect(requests).toBeLessThanOrEqual(3);
+  expect(await readAllFrom(targets.slice(0, 6))).toEqual(bytes);
+});
+
+test('parity counts towards what may wait in memory', async () => {
+  const targets = targetsFor('rs-1-17');
+  const stalled = [];
+  targets[0].on('write', () => stalled.push(1) && never());
+  const writer = createStripedWriter(targets, { code: 'rs-1-17' });
+  let taken = 0;
+  const offer = () => writer.write(Buffer.alloc(2 ** 20), (error) => error || (++taken && offer()));
+  offer();
+  await expect.poll(() => stalled.length).toBe(1);
+  await new Promise((resolve) => setTimeout(resolve, 100));
+  expect(taken).toBe(2);
+  await once(writer.destroy(), 'close');
+});
+
 test('bad options are refused at once', () => {
   const targets = targetsFor('rs-6-3');
   const bad = [
@@ -93,6 +132,8 @@ test('bad options are refused at once', () => {
     { label: Buffer.alloc(5000) },
     { timeoutMs: -1 },
     { signal: {} },
+    { clock: {} },
+    { force: 'false' },
     null,
   ];
   for (const options of bad) {
@@ -109,6 +150,37 @@ describe('replacing a set', () => {
     await writeTo(targets, [bytes]);
     await expect(writeTo(targets, [Buffer.of(1)])).rejects.toMatchObject({ code: 'ERR_EXISTS' });
     expect(await readAllFrom(targets)).toEqual(bytes);
+  });
+
+  test.each(['list', 'delete', 'rename'])('goes on when one target fails to %s at the end', async (kind) => {
+    const targets = targetsFor('rs-6-3');
+    await writeTo(targets, [Buffer.from('old')]);
+    targets[4].on('commit', (_, proceed) => {
+      targets[4].on(kind, () => Promise.reject(systemError('EIO')));
+      return proceed();
+    });
+    const { shards } = await writeTo(targets, [bytes], { force: true });
+    targets[4].on('none');
+    expect(shards.map(({ name }) => name).slice(3, 5)).toEqual(['data.03.shard', 'data.04.shard.1.staged']);
+    expect(await readAllFrom(targets.slice(3))).toEqual(bytes);
+  });
+
+  test('an old set that comes back whole does not rival the new one', async () => {
+    const targets = targetsFor('rs-1-2');
+    await writeTo(targets, [Buffer.from('old')], { code: 'rs-1-2' });
+    targets[0].on('list', () => Promise.reject(systemError('ECONNREFUSED')));
+    await writeTo(targets, [bytes], { code: 'rs-1-2', force: true });
+    targets[0].on('none');
+    expect(await readAllFrom(targets)).toEqual(bytes);
+  });
+
+  test('an abort that comes after the old set has gone is not reported as a failure', async () => {
+    const [target, controller] = [new FaultyTarget(), new AbortController()];
+    await writeTo([target], [Buffer.from('old')]);
+    target.on('delete', (_, proceed) => proceed().then(() => controller.abort()));
+    expect(await writeTo([target], [bytes], { force: true, signal: controller.signal })).toMatchObject({
+      length: 6000,
+    });
   });
 
   test.each([
