@@ -36,7 +36,11 @@ export class DurableFile {
         throw new ShardsmithError('ERR_EXISTS', `${path} already exists`, { path });
       }
       const writtenPath = mode === 'live' ? path : partialPath(path);
-      return new DurableFile(await open(writtenPath, 'wx', permissions), writtenPath, path, mode);
+      const file = await open(writtenPath, 'wx', permissions).catch((error) => {
+        // The temporary name would only puzzle the user.
+        throw Object.assign(error, { message: error.message.replace(`, open '${writtenPath}'`, '') });
+      });
+      return new DurableFile(file, writtenPath, path, mode);
     });
   }
 

@@ -46,6 +46,7 @@ export async function findGroup(areas: readonly SearchArea[], options: FindOptio
   const survey = await surveyShards(areas, { ...options, isEnough: options.waitForAll ? undefined : isEnough });
   const groups = sortIntoGroups(survey);
   const chosen = groups.find(({ group }) => group.id === options.groupId) ?? choose(groups, survey, options);
+  if (!chosen) throw nothingFound(areas, survey, options.name);
   const copies = [...chosen.copies, ...guessCopies(chosen, survey)];
   const merit = ({ place, index, isFrameIntact }: ShardCopy) =>
     4 * Number(isFrameIntact) + 2 * Number(isIdentified(place)) + Number(parseShardName(place.name)?.index === index);
@@ -105,17 +106,22 @@ function isDecodable(found: FoundGroup): boolean {
   }
 }
 
-/** One decodable group, no sign of another, and no more silent places than it has parity. */
+/**
+ * One decodable group, no sign of another, and no more silent places than it has parity. Nor more than k: a write
+ * leaves over k shards, so a newer group could hide in more.
+ */
 function isEnough(survey: Survey): boolean {
   const [found, other] = sortIntoGroups(survey);
   if (!found || other || !isDecodable(found)) return false;
   const silent = [...survey.unlisted, ...survey.places.filter(({ probe }) => !probe)].filter(({ error }) => !error);
-  return silent.length <= found.group.totalShards - found.group.dataShards;
+  const { dataShards, totalShards } = found.group;
+  return silent.length <= Math.min(totalShards - dataShards, dataShards);
 }
 
-function choose(groups: FoundGroup[], survey: Survey, { acceptLargest }: FindOptions): FoundGroup {
+function choose(groups: FoundGroup[], survey: Survey, { acceptLargest }: FindOptions): FoundGroup | undefined {
   const decodable = groups.filter(isDecodable);
-  const current = decodable.filter((a) => !decodable.some((b) => b.set === a.set && b.stage > a.stage));
+  const latestStages = new Map(decodable.toSorted((a, b) => a.stage - b.stage).map(({ set, stage }) => [set, stage]));
+  const current = decodable.filter(({ set, stage }) => stage === latestStages.get(set));
   if (current.length === 1) return current[0]!;
   if (current.length > 1) {
     const message = `found ${current.length} groups, so name the shards of one: ${summarize(current)}`;
@@ -127,17 +133,26 @@ function choose(groups: FoundGroup[], survey: Survey, { acceptLargest }: FindOpt
     const message = `the shards have format version ${newer[0]}, and this release reads up to ${FORMAT_VERSION}: upgrade shardsmith`;
     throw new ShardsmithError('ERR_UNSUPPORTED_VERSION', message, { version: newer[0] });
   }
-  if (!largest) throw nothingFound(survey);
   // A range, or a tiny file, can be read from fewer than k shards. So stale ones must not win by a mere majority.
   if (others.length === 0 || acceptLargest) return largest;
   const message = `no group has enough shards: ${summarize(groups)}`;
   throw new ShardsmithError('ERR_UNRECOVERABLE', message, { groups: groups.map(describeFound) });
 }
 
-function nothingFound({ places, unlisted }: Survey): ShardsmithError {
+function nothingFound(areas: readonly SearchArea[], survey: Survey, set: string | undefined): ShardsmithError {
+  const { places, unlisted, unfinished } = survey;
   const cause = [...unlisted, ...places].find(({ error }) => error)?.error;
   if (cause && !places.some(({ probe }) => probe)) return cause;
-  return new ShardsmithError('ERR_UNRECOVERABLE', 'found no shards', { searched: places.length }, { cause });
+  const where = areas.flatMap(
+    ({ target: { location }, names }) => names?.map((name) => `${location}/${name}`) ?? location,
+  );
+  const message = [
+    `found no shards${set === undefined ? '' : ` of ${set}`} in ${where.slice(0, 3).join(', ')}`,
+    where.length > 3 && `and ${where.length - 3} more`,
+    unfinished > 0 && 'only .partial files from a write that has not finished',
+  ];
+  const details = { searched: places.length, name: set, unfinished };
+  return new ShardsmithError('ERR_UNRECOVERABLE', message.filter(Boolean).join(', '), details, { cause });
 }
 
 /** Where absent shards may still be. Guessing is safe, since each span proves where it belongs. */
@@ -146,9 +161,13 @@ function guessCopies(found: FoundGroup, { places, unlisted }: Survey): ShardCopy
   if (set === undefined) return [];
   const absent = allShards(group).filter((index) => !indexesOf(found).includes(index));
   return absent.flatMap((index) => {
-    const name = formatShardName({ set, index, stage: found.stage }, group.totalShards);
-    const unidentified = places.filter((place) => place.name === name && !isIdentified(place));
-    const unseen = unlisted.filter(({ error }) => !error).map(({ target }) => ({ target, name }));
+    const names = [...new Set([found.stage, 0])].map((stage) =>
+      formatShardName({ set, index, stage }, group.totalShards),
+    );
+    const unidentified = places.filter((place) => names.includes(place.name) && !isIdentified(place));
+    const unseen = unlisted
+      .filter(({ error }) => !error)
+      .flatMap(({ target }) => names.map((name) => ({ target, name })));
     return [...unidentified.filter(({ error }) => error?.code !== 'ERR_NOT_FOUND'), ...unseen].map((place) => ({
       place,
       index,

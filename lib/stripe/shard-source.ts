@@ -85,13 +85,13 @@ class StoredShard implements ShardSource {
 }
 
 /** Several copies of one shard. The first is read, and the others make up for its damage. */
-class ShardCopies implements ShardSource {
+export class ShardCopies implements ShardSource {
   readonly healthKey = this;
 
   constructor(
     private readonly spanBytes: number,
     private copies: readonly ShardSource[],
-    private readonly deadline: Deadline,
+    private readonly deadline: Deadline = { clock: systemClock, timeoutMs: DEFAULT_TIMEOUT_MS },
   ) {}
 
   async read(run: SpanRun, into: Uint8Array, signal: AbortSignal): Promise<SourceRead> {

@@ -25,6 +25,8 @@ export interface Survey {
   places: SurveyedPlace[];
   /** Targets that could not be listed. With no `error`, one has not answered. */
   unlisted: { target: Target; error?: ShardsmithError }[];
+  /** How many files were passed over because their write never finished. */
+  unfinished: number;
 }
 
 export interface SurveyOptions extends WaitOptions {
@@ -44,16 +46,20 @@ export async function surveyShards(areas: readonly SearchArea[], options: Survey
   const unlisted = new Map<SearchArea, Survey['unlisted'][number]>(
     areas.map((area) => [area, { target: area.target }]),
   );
+  let unfinished = 0;
   const snapshot = () => ({
     places: placesOfAreas.flat().map((place) => ({ ...place })),
     unlisted: [...unlisted.values()],
+    unfinished,
   });
   const isCandidate = (name: string) => (set === undefined ? !nameOfPartial(name) : parseShardName(name)?.set === set);
 
   const search = async (area: SearchArea, areaIndex: number) => {
     const { target } = area;
     try {
-      const names = area.names ?? (await listNames(target, set && `${set}.`, wait)).filter(isCandidate);
+      const listed = area.names ? [] : await listNames(target, set && `${set}.`, wait);
+      const names = area.names ?? listed.filter(isCandidate);
+      unfinished += listed.filter((name) => parseShardName(nameOfPartial(name) ?? '')).length;
       placesOfAreas[areaIndex] = names.map((name) => ({ target, name }));
       unlisted.delete(area);
     } catch (error) {

@@ -349,6 +349,14 @@ test.each([{ health: {} }, { clock: {} }, { hedge: 'no' }, { readAheadBytes: -1 
   },
 );
 
+test('finding nothing says what was sought, and where', async () => {
+  const target = new FaultyTarget();
+  target.shards.set('a.00.shard.0123abcd.partial', Buffer.of(1));
+  await expect(openStripedReader([target], { name: 'a' })).rejects.toThrow(
+    `found no shards of a in ${target.location}, only .partial files`,
+  );
+});
+
 test('a name picks one of several sets, and without it the reader refuses to', async () => {
   const [first, second] = [await writeGroup(10, { name: 'a' }), await writeGroup(20, { name: 'a.b' })];
   const targets = [...first.targets, ...second.targets];

@@ -18,6 +18,11 @@ async function startUpload() {
   return { directory, upload };
 }
 
+test('an error does not show the temporary name', async () => {
+  const creating = new DirectoryTarget(`${scratchDirectory()}/absent`).create('shard');
+  await expect(creating).rejects.toThrow(/^cannot create .*absent.shard: ENOENT: no such file or directory$/);
+});
+
 test('a commit that an abort overtakes after the name was given still succeeds', async () => {
   const { directory, upload } = await startUpload();
   fs.link.mockImplementationOnce((from, to) => real.link(from, to).then(() => upload.abort()));

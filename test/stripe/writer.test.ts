@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -163,6 +164,14 @@ describe('replacing a set', () => {
     targets[4].on('none');
     expect(shards.map(({ name }) => name).slice(3, 5)).toEqual(['data.03.shard', 'data.04.shard.1.staged']);
     expect(await readAllFrom(targets.slice(3))).toEqual(bytes);
+
+    // The shard of a silent target is still found, although the names are now mixed.
+    const clock = new VirtualClock();
+    targets[4].shards.delete('data.04.shard');
+    targets[0].on('list', never);
+    const reader = await clock.run(openStripedReader(targets, { clock }));
+    for (const target of targets.slice(6)) target.shards.clear();
+    expect(await buffer(reader.createReadStream())).toEqual(bytes);
   });
 
   test('an old set that comes back whole does not rival the new one', async () => {
@@ -172,6 +181,9 @@ describe('replacing a set', () => {
     await writeTo(targets, [bytes], { code: 'rs-1-2', force: true });
     targets[0].on('none');
     expect(await readAllFrom(targets)).toEqual(bytes);
+    const clock = new VirtualClock();
+    for (const target of targets.slice(1)) target.on('list', (_, proceed) => clock.sleep(1000).then(proceed));
+    expect(await clock.run(readAllFrom(targets, { clock }))).toEqual(bytes);
   });
 
   test('an abort that comes after the old set has gone is not reported as a failure', async () => {
