@@ -51,7 +51,6 @@ export function watchOutput(): void {
 
 const FLAGS_OF_OPTIONS = new Map<unknown, string>([
   ['bytesPerSecond', '--limit'],
-  ['cellBytes', '--cell'],
   ['timeoutMs', '--timeout'],
 ]);
 

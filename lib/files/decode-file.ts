@@ -19,6 +19,7 @@ import {
   type Unreadable,
   unreadableOf,
 } from './locations.js';
+import { checkFileOptions } from './options.js';
 import { checkSink, type OutputOptions, type OutputSink, writeOutput } from './output.js';
 
 export interface DecodeFileOptions
@@ -60,6 +61,7 @@ export async function decodeFile(
   options: DecodeFileOptions = {},
 ): Promise<DecodeResult> {
   checkSink(output);
+  checkFileOptions(options);
   resolveRange(options, 0);
   const finding = await findAt(shards, { ...options, acceptLargest: options.salvage });
   if (typeof output === 'string') await refuseShard(output, finding);

@@ -1,11 +1,11 @@
 import { basename } from 'node:path';
-import { checkWaitOptions } from '../base/clock.js';
 import type { PassOptions } from '../repair/pacer.js';
-import { describeGroup } from '../stripe/group.js';
+import { coderOf, describeGroup } from '../stripe/group.js';
 import { checkSetName } from '../stripe/shard-names.js';
 import { ShardSet, type WriteOptions, type WriteResult } from '../stripe/shard-set.js';
-import { type InputSource, openInput } from './input.js';
+import { holdErrors, type InputSource, openInput } from './input.js';
 import { inheritedPermissions, type LocationOptions, type Locations, openDestinations } from './locations.js';
+import { checkFileOptions } from './options.js';
 
 export interface EncodeFileOptions extends WriteOptions, LocationOptions, Pick<PassOptions, 'onProgress'> {}
 
@@ -18,12 +18,13 @@ export async function encodeFile(
   destinations: Locations,
   options: EncodeFileOptions = {},
 ): Promise<WriteResult> {
-  checkWaitOptions(options);
+  holdErrors(source);
+  checkFileOptions(options);
   const input = await openInput(source, options.signal);
   try {
     // Refuse bad options before any directory is made.
     const name = checkSetName(options.name ?? (typeof source === 'string' ? basename(source) : 'data'));
-    describeGroup(options);
+    coderOf(describeGroup(options), options);
     const permissions = input.mode === undefined ? undefined : inheritedPermissions(input.mode);
     const targets = await openDestinations(destinations, options);
     const set = new ShardSet(targets, { ...options, name, permissions, expectedLength: input.size });

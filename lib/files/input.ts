@@ -22,12 +22,25 @@ export async function openInput(source: InputSource, signal?: AbortSignal): Prom
   if (typeof source?.[Symbol.asyncIterator] !== 'function') {
     throw invalidArgument('input', 'a path, or a stream of bytes', source);
   }
-  return streamInput(source, signal);
+  // A second try with the same stream would store an empty file.
+  if (source instanceof Readable && source.readableEnded) {
+    throw new ShardsmithError('ERR_INVALID_ARGUMENT', 'the input stream has already been read to its end');
+  }
+  return withContext('cannot read the input', async () => streamInput(source, signal));
+}
+
+/** Call it before any wait: a stream that failed with no listener would crash the process. `pour` reports it. */
+export function holdErrors(source: InputSource): void {
+  if (source instanceof Readable) source.on('error', () => {});
 }
 
 async function openFile(path: string, signal?: AbortSignal): Promise<Input> {
   const context = `cannot read ${path}`;
-  const file = await withContext(context, () => unlessAborted(open(path), signal));
+  const opening = open(path);
+  const file = await withContext(context, () => unlessAborted(opening, signal)).catch((error) => {
+    opening.then((late) => late.close()).catch(() => {});
+    throw error;
+  });
   try {
     const status = await withContext(context, () => file.stat());
     if (status.isDirectory()) throw invalidArgument('input', 'a file, not a directory', path);
@@ -54,7 +67,7 @@ async function openFile(path: string, signal?: AbortSignal): Promise<Input> {
 }
 
 function streamInput(source: AsyncIterable<Uint8Array>, signal?: AbortSignal): Input {
-  if (source instanceof Readable) source.on('error', () => {}); // One that comes before `pour` is reported there.
+  holdErrors(source);
   const chunks = source[Symbol.asyncIterator]();
   return {
     async pour(writer, onBytes) {

@@ -1,7 +1,7 @@
 import { realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { checkText } from '../base/arguments.js';
-import { checkWaitOptions, type WaitOptions, withDeadline } from '../base/clock.js';
+import { type WaitOptions, withDeadline } from '../base/clock.js';
 import { makeDirectory, nameOfPartial } from '../base/disk.js';
 import { invalidArgument, type ShardsmithError, withContext } from '../base/errors.js';
 import { type Finding, type FindOptions, findGroup } from '../stripe/find-group.js';
@@ -31,8 +31,13 @@ function listLocations(locations: Locations): (string | Target)[] {
   return list.map((entry) => (typeof entry === 'string' ? checkText : checkTarget)('a location', entry));
 }
 
+/** A URL's client has a deadline of its own, which must not be the shorter. */
+function openAt(location: string, { timeoutMs, targetOptions }: LocationOptions & WaitOptions): Promise<Target> {
+  return openTarget(location, { timeoutMs, ...targetOptions });
+}
+
 /** Targets to write to. Directories are made. If that fails for one of several, it will count as a failed target. */
-export function openDestinations(locations: Locations, { targetOptions }: LocationOptions): Promise<Target[]> {
+export function openDestinations(locations: Locations, options: LocationOptions & WaitOptions): Promise<Target[]> {
   const list = listLocations(locations);
   return Promise.all(
     list.map(async (location) => {
@@ -41,7 +46,7 @@ export function openDestinations(locations: Locations, { targetOptions }: Locati
         const made = withContext(`cannot make the directory ${location}`, () => makeDirectory(location));
         await (list.length === 1 ? made : made.catch(() => {}));
       }
-      return openTarget(location, targetOptions);
+      return openAt(location, options);
     }),
   );
 }
@@ -56,7 +61,7 @@ export async function openAreas(locations: Locations, options: SearchOptions & W
     if (typeof location !== 'string') {
       areas.set(location, { target: location });
     } else if (isUrl(location)) {
-      areas.set(location, { target: await openTarget(location, options.targetOptions) });
+      areas.set(location, { target: await openAt(location, options) });
     } else {
       const name = files[i];
       const directory = name === undefined ? resolve(location) : dirname(resolve(location));
@@ -105,7 +110,6 @@ export function unreadableOf({ survey, shards }: Finding): Unreadable[] {
 }
 
 export async function findAt(locations: Locations, options: FindOptions & SearchOptions): Promise<Finding> {
-  checkWaitOptions(options);
   return findGroup(await openAreas(locations, options), options);
 }
 

@@ -1,4 +1,3 @@
-import { checkWaitOptions } from '../base/clock.js';
 import { ShardsmithError } from '../base/errors.js';
 import { allShards } from '../format/layout.js';
 import { withoutShards } from '../repair/check.js';
@@ -19,6 +18,7 @@ import {
   type Unreadable,
   unreadableOf,
 } from './locations.js';
+import { checkFileOptions } from './options.js';
 import { chooseHomes } from './repair-homes.js';
 import { type VerifyResult, verifyFound } from './verify-file.js';
 
@@ -46,7 +46,7 @@ export interface RepairResult extends RebuildResult {
  * repair it changes nothing. If a target fails the others finish, and the error has the result in `details.result`.
  */
 export async function repairFile(shards: Locations, options: RepairFileOptions = {}): Promise<RepairResult> {
-  checkWaitOptions(options);
+  checkFileOptions(options);
   const { finding, targets, newTargets } = await findWithNeighbours(shards, options);
   const group = sealedGroupOf(finding);
   const { distrusted, bytesRead, ...diagnosis } = await (options.missing ? findAbsent : findBroken)(finding, options);

@@ -1,4 +1,3 @@
-import { checkOptions } from '../base/arguments.js';
 import type { SealedGroup } from '../format/footer.js';
 import { shardContentBytes } from '../format/layout.js';
 import { checkShards } from '../repair/check.js';
@@ -7,6 +6,7 @@ import { bytesProbed } from '../repair/reconstruct.js';
 import { describeFound, type Finding, placesOf, sealedGroupOf } from '../stripe/find-group.js';
 import type { ByteRange } from '../stripe/striped-reader.js';
 import { findAt, type Locations, type SearchOptions, type Unreadable, unreadableOf } from './locations.js';
+import { checkFileOptions } from './options.js';
 
 export interface VerifyFileOptions extends PassOptions, SearchOptions {}
 
@@ -45,7 +45,7 @@ export interface VerifyResult {
 
 /** Checks every span of every shard, and that parity agrees with data. It changes nothing. */
 export async function verifyFile(shards: Locations, options: VerifyFileOptions = {}): Promise<VerifyResult> {
-  checkOptions(options);
+  checkFileOptions(options);
   const finding = await findAt(shards, { ...options, waitForAll: true, acceptLargest: true });
   return (await verifyFound(finding, options)).report;
 }

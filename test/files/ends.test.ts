@@ -1,6 +1,8 @@
 import {
   chmodSync,
+  createReadStream,
   createWriteStream,
+  existsSync,
   readdirSync,
   readFileSync,
   statSync,
@@ -8,6 +10,8 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { decodeFile, encodeFile } from '../../lib/index.js';
 import { encodedFile, snapshot } from '../support/groups.js';
@@ -57,4 +61,40 @@ test('`name` picks a set from a list of files too', async () => {
   const paths = readdirSync(directory).map((name) => join(directory, name));
   await decodeFile(paths, output, { name: 'second' });
   expect(readFileSync(output, 'utf8')).toBe('second');
+});
+
+test('a stream that is spent or locked replaces nothing', async () => {
+  const { input, directory } = await encodedFile(1000);
+  const before = snapshot(directory);
+  const [spent, locked] = [createReadStream(input), new Blob(['x']).stream()];
+  await buffer(spent);
+  locked.getReader();
+  for (const source of [spent, locked]) {
+    await expect(encodeFile(source, directory, { name: 'file.bin', force: true })).rejects.toMatchObject({
+      name: 'ShardsmithError',
+    });
+  }
+  expect(snapshot(directory)).toEqual(before);
+});
+
+test('options of the wrong type are refused before anything is made, even while the input fails', async () => {
+  const { root, input, directory, output } = await encodedFile(1000);
+  for (const options of [{ force: 'false' }, { onProgress: 5 }, { timeoutMs: -1 }, { backend: 'abacus' }]) {
+    const failing = createReadStream(join(root, 'absent'));
+    await expect(encodeFile(failing, output, options)).rejects.toMatchObject({ name: 'ShardsmithError' });
+    await expect(decodeFile(directory, input, options)).rejects.toMatchObject({ name: 'ShardsmithError' });
+  }
+  expect(existsSync(output)).toBe(false);
+});
+
+test.runIf(process.platform === 'linux')('an abort while the input is being opened leaks no descriptor', async () => {
+  const { input, output } = await encodedFile(1000);
+  const before = readdirSync('/proc/self/fd').length;
+  for (let round = 0; round < 20; round++) {
+    await expect(encodeFile(input, output, { signal: AbortSignal.abort() })).rejects.toMatchObject({
+      code: 'ERR_ABORTED',
+    });
+  }
+  await setTimeout(50);
+  await expect.poll(() => readdirSync('/proc/self/fd').length).toBeLessThanOrEqual(before);
 });
