@@ -86,7 +86,7 @@ export async function chooseHomes(
 function isOursAlone(finding: Finding, { place: { probe, name }, index }: ShardCopy): boolean {
   if (!probe || probe.newerVersion !== undefined) return false;
   const group = sealedGroupOf(finding);
-  // An archive of shards can begin or end like one.
+  // A bundle of files can begin like a shard.
   const isTooLong = probe.size > storedShardBytes({ group, index }, group.length);
   if (isTooLong && (probe.claims.length === 0 || !parseShardName(name))) return false;
   return probe.claims.every((claim) => claim.group.id === group.id && claim.index === index);

@@ -44,13 +44,13 @@ test('`missing` keeps a second copy, since the first was not checked', async () 
   expect(snapshot(directory)[movedAside[0]?.to]).toBe(healthy['file.bin.02.shard']);
 });
 
-test('an archive that ends in a lost shard is not replaced by it', async () => {
+test('an archive that begins with a lost shard is not replaced by it', async () => {
   const { directory, paths, healthy } = await healthySet(3000);
-  writeFileSync(join(directory, 'backup.tar'), Buffer.concat([Buffer.alloc(5000, 'precious'), readFileSync(paths[8])]));
+  writeFileSync(join(directory, 'bundle.bin'), Buffer.concat([readFileSync(paths[8]), Buffer.alloc(5000, 'precious')]));
   const before = snapshot(directory);
   rmSync(paths[8]);
   await repairFile(directory);
-  expect(snapshot(directory)).toEqual({ ...healthy, 'backup.tar': before['backup.tar'] });
+  expect(snapshot(directory)).toEqual({ ...healthy, 'bundle.bin': before['bundle.bin'] });
 });
 
 test("a larger file that is no shard, under a shard's name, is moved aside", async () => {
