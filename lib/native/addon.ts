@@ -61,6 +61,13 @@ interface Addon {
   bytesToAlignment(bytes: Uint8Array): number;
 }
 
+/** Such as " with glibc 2.36": a Linux binary fits one C library, from some version on. */
+function describeLibc(): string {
+  if (process.platform !== 'linux') return '';
+  const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+  return header.glibcVersionRuntime ? ` with glibc ${header.glibcVersionRuntime}` : ' with musl';
+}
+
 function load(): Addon {
   try {
     return require('node-gyp-build')(join(__dirname, '..', '..'));
@@ -68,7 +75,7 @@ function load(): Addon {
     const platform = `${process.platform}-${process.arch}`;
     throw new ShardsmithError(
       'ERR_ADDON_LOAD',
-      `cannot load shardsmith's native addon on ${platform} (Node ${process.versions.node}). ` +
+      `cannot load shardsmith's native addon on ${platform}${describeLibc()} (Node ${process.versions.node}). ` +
         'If you bundle your code, mark shardsmith as external. If the package has no binary for this platform, ' +
         'install it from its git repository, which builds one. In a checkout, run "npm run compile".',
       { platform },

@@ -1,10 +1,11 @@
 // The two ways to run a call without blocking the event loop. No thread may hold memory that JavaScript can free:
 // so shared memory is coded in the background, and other memory in short synchronous slices.
-import { setImmediate } from 'node:timers';
+import timers from 'node:timers';
 import { onAbort } from '../base/clock.js';
-import { abortError, throwIfAborted } from '../base/errors.js';
+import { throwIfAborted } from '../base/errors.js';
 import { addon, type Call, CHECKSUMS, type CodingFunction, EXTRA, FIRST_BUFFER } from './addon.js';
 import { changedError } from './faults.js';
+import { lengthOf } from './length.js';
 
 export interface Task {
   call: Call;
@@ -16,22 +17,32 @@ export interface Task {
 /** Returns nothing, and does nothing, unless all the buffers are shared. */
 export function runInBackground({ call, signal, invoke }: Task): Promise<void> | undefined {
   let finish: (sums: Uint32Array) => void;
-  call[EXTRA] = (sums) => finish(sums);
-  const id = invoke(addon.start);
-  call[EXTRA] = 0;
-  if (id === undefined) return undefined;
-  const stopListening = onAbort(signal, () => addon.cancel(id));
-  return new Promise<Uint32Array>((resolve) => {
+  const finished = new Promise<Uint32Array>((resolve) => {
     finish = resolve;
-  }).then((sums) => {
+  });
+  // Nothing may throw once the call has started, or it would settle while threads still write.
+  let id: number | undefined;
+  const stopListening = onAbort(signal, () => id && addon.cancel(id));
+  try {
+    call[EXTRA] = finish!;
+    id = invoke(addon.start);
+  } finally {
+    call[EXTRA] = 0;
+    if (id === undefined) stopListening();
+  }
+  if (id === undefined) return undefined;
+  return finished.then((sums) => {
     stopListening();
-    if (signal?.aborted) throw abortError(signal);
+    throwIfAborted(signal);
     const checksums = call[CHECKSUMS];
     if (checksums === undefined) return;
-    if (checksums.length !== sums.length) throw changedError('checksums');
-    checksums.set(sums);
+    if (lengthOf(checksums) !== sums.length) throw changedError('checksums');
+    sums.set.call(checksums, sums);
   });
 }
+
+// Taken now: a turn that went to a test's fake timer would never come, and every later call would wait for it.
+const { setImmediate } = timers;
 
 const TURN_MS = 1;
 
@@ -56,8 +67,7 @@ function hasTime(): boolean {
 
 /** How long the call's buffers are, if it is a valid one. */
 export function bufferBytesOf({ call }: Task): number {
-  const first = call[FIRST_BUFFER];
-  return ArrayBuffer.isView(first) ? first.byteLength : 0;
+  return lengthOf(call[FIRST_BUFFER]);
 }
 
 /** Returns whether the call has ended. */

@@ -1,5 +1,6 @@
 import { invalidArgument, ShardsmithError } from '../base/errors.js';
 import { type Call, CHECKSUMS, CHUNK_BYTES, type Fault, FIRST_BUFFER } from './addon.js';
+import { lengthOf } from './length.js';
 
 /** What error messages call a buffer, such as "parity[2]". */
 export type BufferNamer = (role: 'inputs' | 'outputs', index: number) => string;
@@ -26,7 +27,8 @@ export function faultError([kind, index, other]: Fault, call: Call, shape: Shape
   const nameOf = (at: number) => (at < inputs ? name('inputs', at) : name('outputs', at - inputs));
   const isChecksums = index === inputs + outputs;
   const argument = isChecksums ? 'checksums' : nameOf(index);
-  const value = call[isChecksums ? CHECKSUMS : FIRST_BUFFER + index] as Uint8Array;
+  const value = call[isChecksums ? CHECKSUMS : FIRST_BUFFER + index];
+  const length = lengthOf(value);
   switch (kind) {
     case 'type':
       return invalidArgument(argument, isChecksums ? 'a Uint32Array' : 'a Uint8Array or Buffer', value);
@@ -36,13 +38,13 @@ export function faultError([kind, index, other]: Fault, call: Call, shape: Shape
       return refusal(argument, `overlaps ${nameOf(other)}`, { overlaps: nameOf(other) });
     case 'length': {
       const expected = isChecksums ? `${other} elements` : `${other} bytes, like ${nameOf(0)}`;
-      return refusal(argument, `must have ${expected}, got ${value.length}`, { length: value.length, expected: other });
+      return refusal(argument, `must have ${expected}, got ${length}`, { length, expected: other });
     }
     case 'chunks':
-      return invalidArgument(`${argument}.length`, `a multiple of ${call[CHUNK_BYTES]}`, value.length);
+      return invalidArgument(`${argument}.length`, `a multiple of ${call[CHUNK_BYTES]}`, length);
     case 'parts':
       return call[CHUNK_BYTES] === 0
-        ? invalidArgument(`${argument}.length`, `a multiple of ${parts}`, value.length)
+        ? invalidArgument(`${argument}.length`, `a multiple of ${parts}`, length)
         : invalidArgument('chunkBytes', `a multiple of ${parts}`, call[CHUNK_BYTES]);
     default:
       return refusal('buffers', `must number ${inputs + outputs}`);

@@ -81,7 +81,7 @@ export class Matrix {
     this.#checkCall(inputs, outputs, options, name);
     const { checksums, spanBytes, chunkBytes, accumulate } = options;
     const isPlain = checksums === undefined && spanBytes === undefined && chunkBytes === undefined && !accumulate;
-    if (isPlain && Place.applyToRuns(this.#handle, threadsFor(options), inputs, outputs)) return;
+    if (isPlain && Place.applyToRuns(this.#handle, threadsFor(options), this, inputs, outputs)) return;
     this.#invoke(addon.apply, this.#toCall(inputs, outputs, options), name);
   }
 

@@ -33,11 +33,11 @@ export class Place extends Existing {
     new Place(shard, block, index);
   }
 
-  /** The first of the buffers, if they are neighbours in a block. */
-  static #startOfRun(buffers: readonly unknown[]): Place | undefined {
+  /** The first of `count` buffers, if they are neighbours in a block. A getter may have changed the array's length. */
+  static #startOfRun(buffers: readonly unknown[], count: number): Place | undefined {
     const first = buffers[0];
     if (typeof first !== 'object' || first === null || !(#block in first)) return undefined;
-    for (let i = 1; i < buffers.length; i++) {
+    for (let i = 1; i < count; i++) {
       const next = buffers[i];
       if (typeof next !== 'object' || next === null || !(#block in next)) return undefined;
       if (next.#block !== first.#block || next.#index !== first.#index + i) return undefined;
@@ -49,11 +49,12 @@ export class Place extends Existing {
   static applyToRuns(
     handle: number,
     threads: number,
+    counts: { inputs: number; outputs: number },
     inputs: readonly unknown[],
     outputs: readonly unknown[],
   ): boolean {
-    const input = Place.#startOfRun(inputs);
-    const output = input && Place.#startOfRun(outputs);
+    const input = Place.#startOfRun(inputs, counts.inputs);
+    const output = input && Place.#startOfRun(outputs, counts.outputs);
     if (!output) return false;
     const { bytes, shardBytes, stride } = input.#block;
     if (output.#block.shardBytes !== shardBytes) return false;

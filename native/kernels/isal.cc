@@ -3,6 +3,7 @@
 #include <erasure_code.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "kernel.h"
 
@@ -11,6 +12,15 @@ namespace {
 
 constexpr size_t kLongestRun = size_t{1} << 30;  // ISA-L's lengths are ints.
 constexpr size_t kCachedRun = 16 * 1024;         // For bytes that are visited twice.
+
+// ISA-L 2.31.1's gf_5vect_dot_prod_avx512_gfni reads 48 bytes of its first output, however short that is.
+void encode(int bytes, const Pass& pass, uint8_t* tables, uint8_t** inputs, uint8_t** outputs) {
+  uint8_t padded[64];
+  uint8_t* const first = outputs[0];
+  if (bytes < static_cast<int>(sizeof(padded))) outputs[0] = padded;
+  ec_encode_data(bytes, pass.singles, pass.rows, tables, inputs, outputs);
+  if (outputs[0] == padded) outputs[0] = static_cast<uint8_t*>(memcpy(first, padded, bytes));
+}
 
 void multiply(const Pass& pass, const Strip& strip) {
   uint8_t* tables = const_cast<uint8_t*>(pass.factors);
@@ -26,7 +36,7 @@ void multiply(const Pass& pass, const Strip& strip) {
         ec_encode_data_update(bytes, pass.singles, pass.rows, i, tables, inputs[i], outputs);
       }
     } else {
-      ec_encode_data(bytes, pass.singles, pass.rows, tables, inputs, outputs);
+      encode(bytes, pass, tables, inputs, outputs);
     }
     if (!strip.crcs) continue;
     const auto sum = [&](uint16_t slot, const uint8_t* from) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { addon } from '../../lib/native/addon.js';
-import { allocShards, Matrix } from '../../lib/native/index.js';
+import { allocShards, crc32cSpans, Matrix } from '../../lib/native/index.js';
 import { seededBytes } from '../support/bytes.js';
 import { seededRandom } from '../support/random.js';
 import { cauchy, modelApply } from './model.js';
@@ -152,4 +152,31 @@ test('no value crashes the addon, even when it is called directly', () => {
     }
   }
   expect(thrown).toBeGreaterThan(0);
+});
+
+test('an array that shrinks after its check does not send a call to the neighbouring shard', () => {
+  const matrix = new Matrix(SPEC);
+  const shards = allocShards(5, BYTES).map((shard) => shard.fill(1));
+  const [inputs, outputs] = [shards.slice(0, 3), shards.slice(3)];
+  matrix.applySync(inputs, outputs);
+  shards[4].fill(0xa5);
+  Object.defineProperty(inputs, 0, {
+    get() {
+      outputs.length = 1;
+      return shards[0];
+    },
+  });
+  expect(() => matrix.applySync(inputs, outputs)).toThrow('outputs[1] must be a Uint8Array');
+  expect(shards[4]).toEqual(Buffer.alloc(BYTES, 0xa5));
+});
+
+test('a forged length changes nothing', () => {
+  const forge = (view) => Object.defineProperties(view, { length: { value: 8 }, byteLength: { value: 8 } });
+  const inputs = [0, 1, 2].map((seed) => seededBytes(seed, BYTES));
+  const outputs = [Buffer.alloc(BYTES), Buffer.alloc(BYTES)];
+  const forged = inputs.map((input) => forge(new Uint8Array(input)));
+  new Matrix(SPEC).applySync(forged, outputs);
+  expect(outputs).toEqual(modelApply(SPEC, inputs));
+  expect(crc32cSpans(forged[0], 32)).toEqual(crc32cSpans(inputs[0], 32));
+  expect(() => new Matrix(SPEC).applySync(inputs, [outputs[0], forge(new Uint8Array(9))])).toThrow('got 9');
 });

@@ -94,6 +94,17 @@ test('a call on shared memory goes on while JavaScript is busy', async () => {
   await done;
 });
 
+test('a signal that refuses a listener fails the call before it starts', async () => {
+  const { signal } = new AbortController();
+  signal.addEventListener = () => {
+    throw new Error('no listeners');
+  };
+  const [inputs, outputs] = slowBuffers(allocShards);
+  await expect(SLOW.apply(inputs, outputs, { signal })).rejects.toThrow('no listeners');
+  await SLOW.apply(...slowBuffers(allocShards));
+  expect(outputs[0][0]).toBe(0);
+});
+
 test('a chain of small awaited calls lets the event loop turn', async () => {
   const matrix = new Matrix(SPEC);
   const shards = allocShards(6, 64);
@@ -110,6 +121,8 @@ describe('a typed error ends a call if', () => {
     Array.from({ length: count }, () => new Uint8Array(new ArrayBuffer(bytes, { maxByteLength: 2 * bytes })));
   const allocFixedViews = (count, bytes) =>
     allocResizable(count, bytes).map((view) => new Uint8Array(view.buffer, 0, bytes));
+  const allocForged = (count, bytes) =>
+    allocResizable(count, bytes).map((view) => Object.defineProperty(view, 'byteLength', { value: bytes }));
   const resize = (bytes) => (view) => view.buffer.resize(bytes);
 
   test.each([
@@ -119,6 +132,7 @@ describe('a typed error ends a call if', () => {
     ['an output shrinks to nothing', allocResizable, (views) => resize(0)(views[50])],
     ['the memory under a view shrinks', allocFixedViews, (views) => resize(8)(views[50])],
     ['all buffers shrink alike', allocResizable, (views) => views.forEach(resize(SLOW_BYTES - 64))],
+    ['all buffers grow and deny it', allocForged, (views) => views.forEach(resize(SLOW_BYTES + 64))],
     ['all buffers grow alike', allocResizable, (views) => views.forEach(resize(SLOW_BYTES + 64))],
   ])('%s', async (_, alloc, disturb) => {
     const [inputs, outputs] = slowBuffers(alloc);

@@ -94,6 +94,47 @@ test('background calls keep buffers alive that the caller has dropped', async ()
   expect(await runScript(script, ['--expose-gc'])).toBe('1 false');
 });
 
+test('calls go on under fake timers, and after them', async () => {
+  const script = `${PRELUDE}
+    const { mock } = require('node:test');
+    mock.timers.enable();
+    await matrix.apply(...shared(64));
+    mock.timers.reset();
+    await matrix.apply(...ordinary());
+    await matrix.apply(...ordinary());
+    console.log('done');`;
+  expect(await runScript(script)).toBe('done');
+});
+
+test('no backend reads past the end of a buffer', async () => {
+  // The page after a resizable buffer cannot be read. The sanitizers do not see into ISA-L's assembly.
+  const script = `
+    const { crc32c, listBackends, Matrix } = require(${NATIVE});
+    const END = 65536;
+    const memories = Array.from({ length: 11 }, () => new ArrayBuffer(END, { maxByteLength: 2 * END }));
+    for (const backend of listBackends()) {
+      for (let outputs = 1; outputs <= 7; outputs++) {
+        const coefficients = new Uint8Array(4 * outputs).map((_, i) => i + 2);
+        const matrix = new Matrix({ inputs: 4, outputs, coefficients, backend });
+        for (let bytes = 1; bytes < 5000; bytes += bytes < 300 ? 1 : 97) {
+          const views = memories.map((memory) => new Uint8Array(memory, END - bytes, bytes));
+          for (const options of [{}, { accumulate: true }, { checksums: new Uint32Array(4 + outputs) }])
+            matrix.applySync(views.slice(0, 4), views.slice(4, 4 + outputs), options);
+          crc32c(views[0]);
+        }
+      }
+    }
+    console.log('done');`;
+  expect(await runScript(script)).toBe('done');
+});
+
+test.runIf(process.platform === 'linux')('a failure to load names the platform and its C library', async () => {
+  const script = `
+    process.dlopen = () => { throw new Error('wrong binary'); };
+    try { require(${NATIVE}); } catch (error) { console.log(error.code, error.message); }`;
+  expect(await runScript(script)).toMatch(/^ERR_ADDON_LOAD .* on linux-\w+ with (glibc 2\.\d+|musl) /);
+});
+
 // AddressSanitizer holds on to freed memory.
 test.skipIf(process.env.ASAN_OPTIONS)('prepared matrices are freed inside a synchronous loop', async () => {
   const script = `${PRELUDE}
