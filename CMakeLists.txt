@@ -49,7 +49,7 @@ function(add_kernel name source)
   # headers set off the warning.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     target_compile_options(${name} PRIVATE
-      -fno-tree-vectorize -fno-tree-pre -fno-tree-reassoc -fno-schedule-insns -Wno-maybe-uninitialized)
+      -fno-tree-vectorize -fno-tree-pre -fno-tree-reassoc -fno-tree-ter -fno-schedule-insns -Wno-maybe-uninitialized)
   endif()
 endfunction()
 

@@ -9,7 +9,7 @@ namespace shardsmith {
 
 constexpr size_t kMostColumns = 1024;  // Also the most rows.
 constexpr size_t kMostSlots = 2 * kMostColumns;
-constexpr size_t kMostPassRows = 6;
+constexpr size_t kMostPassRows = 8;
 constexpr size_t kMostSummedInputs = 256;  // By one pass, which keeps their states on its stack.
 
 // A run of bytes at one offset in every input and output. A slot is an input's column, or an output's row plus the
@@ -54,7 +54,7 @@ struct Kernels {
   FactorForm form;
   size_t mostRows;
   size_t leastBlockRows;           // Passes of this many rows, up to 4, use the blocks of blocks.h.
-  size_t leastTwinRows;            // Passes of this many rows take their inputs two at a time.
+  size_t leastTwinRows;            // Passes of this many rows take their inputs two, or a block, at a time.
   Kernel multiply[kMostPassRows];  // By the number of rows, less one.
   Kernel add;                      // One row of ones. May be null.
   Crc32c crc32c;

@@ -28,8 +28,7 @@ struct Avx2 : Ymm {
   static INLINE Vector loadTable(const uint8_t* from) { return _mm256_broadcastsi128_si256(loadLane(from)); }
   static INLINE Factor loadFactor(const uint8_t* from) { return {loadTable(from), loadTable(from + 16)}; }
   static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
-    return pin(
-        add(add(sum, _mm256_shuffle_epi8(factor.low, operand.low)), _mm256_shuffle_epi8(factor.high, operand.high)));
+    return pin(add(sum, _mm256_shuffle_epi8(factor.low, operand.low), _mm256_shuffle_epi8(factor.high, operand.high)));
   }
 };
 

@@ -19,8 +19,8 @@ struct Gfni512 : FoldingZmm {
   using OutputSums = FoldedSums<FoldingZmm>;
   static constexpr FactorForm kForm = FactorForm::kBitMatrix;
   static constexpr size_t kLeastTwinRows = 2;
-  static constexpr size_t kMostRows = 6;
-  static constexpr size_t kLeastBlockRows = kNever;  // Loads are the limit, and blocks need more of them.
+  static constexpr size_t kMostRows = 8;
+  static constexpr size_t kLeastBlockRows = 4;  // Fewer rows wait for loads, not for products.
 
   static constexpr size_t unroll(size_t rows) { return rows > 4 ? 2 : 4; }
 
@@ -31,9 +31,6 @@ struct Gfni512 : FoldingZmm {
   }
   static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
     return pin(add(sum, multiply(factor, operand)));
-  }
-  static INLINE Vector multiplyAddTwo(Vector sum, Factor factor, Operand operand, Factor otherFactor, Operand other) {
-    return pin(add(sum, multiply(factor, operand), multiply(otherFactor, other)));
   }
 };
 

@@ -1,13 +1,13 @@
 // What the kernel in multiply.h needs from an instruction set, and helpers to write one. `Isa` provides:
 //
-//   Vector, zero, add, load, store      whole vectors, at any address
+//   Vector, zero, add, load, store      whole vectors, at any address; add takes two or three
 //   loadFirst, storeFirst               the first `count` bytes of one
 //   stream, endStreams, kStreams        stores that bypass the cache, at multiples of kStreamAlignment
 //   prefetch                            a hint, which never faults
 //   Operand, split                      an input vector, readied for any number of products
 //   Factor, loadFactor, kForm           one coefficient
 //   multiplyAdd                         sum + factor * operand
-//   multiplyAddTwo                      the same with two products, if it takes twins
+//   multiply, pin                       factor * operand, and a hold on a register: only if it takes twins
 //   unroll(rows)                        how many vectors of each buffer to hold at a time
 //   kMostRows, kLeast...Rows            see Kernels in kernel.h
 //   InputSums, OutputSums, crc32c       see sums.h

@@ -18,6 +18,7 @@ enum class Mode {
   kSummed,  // With checksums.
   kEdge,    // One vector or less.
 };
+// Twice as many count as few where each takes under three GFNI products.
 constexpr size_t kFewInputs = 6;
 
 // Runs one pass over one strip. With `kOnes` every coefficient is 1.
@@ -30,6 +31,7 @@ class Sweep {
   static constexpr bool kHasPairs = kRows >= Isa::kLeastBlockRows && kRows <= 4;
   static constexpr bool kHasTwins = kRows >= Isa::kLeastTwinRows;
   static constexpr bool kHasQuads = kHasPairs && kRows == 4;
+  static constexpr size_t kMostFewInputs = Isa::kLeastTwinRows == kNever || kRows == 3 ? kFewInputs : 2 * kFewInputs;
 
   template <Mode kMode>
   static constexpr size_t kUnroll = kMode == Mode::kEdge ? 1 : Isa::unroll(kRows);
@@ -79,8 +81,8 @@ class Sweep {
   // Returns where it stopped.
   INLINE size_t runBody(size_t start) {
     if (strip_.crcs) return body<Mode::kSummed>(start);
-    if constexpr (!kHasPairs && kRows <= 4) {
-      if (inputCount_ <= kFewInputs) return body<Mode::kFew>(start);
+    if constexpr ((kHasTwins || !kHasPairs) && kRows <= 4) {
+      if (inputCount_ <= (kRows <= 2 || pass_.quads > 0 ? kMostFewInputs : kFewInputs)) return body<Mode::kFew>(start);
     }
     return body<Mode::kPlain>(start);
   }
@@ -135,11 +137,7 @@ class Sweep {
   INLINE void step(const Loop& loop, size_t at, size_t count, typename OutputSums::State* outputSums) {
     Totals<kMode> totals;
     UNROLLED for (auto& row : totals) { UNROLLED for (Vector& total : row) total = Isa::zero(); }
-    if constexpr (kMode == Mode::kFew) {
-      addFewInputs<kMode>(loop, at, totals);
-    } else {
-      addInputs<kMode>(loop, at, count, totals);
-    }
+    addInputs<kMode>(loop, at, count, totals);
 
     uint8_t* to[kRows];
     UNROLLED for (size_t row = 0; row < kRows; ++row) to[row] = outputs_[row] + at;
@@ -151,35 +149,47 @@ class Sweep {
     }
   }
 
-  template <Mode kMode>
-  INLINE void addInputs(const Loop& loop, size_t at, size_t count, Totals<kMode>& totals) {
-    const uint8_t* factors = loop.factors;
-    size_t i = 0;
-    if constexpr (kHasQuads) {
-      for (; i < loop.quadsEnd; i += 4) addBlock<kMode, 4>(loop, i, at, count, factors, totals);
-    }
-    if constexpr (kHasPairs) {
-      for (; i < loop.pairsEnd; i += 2) addBlock<kMode, 2>(loop, i, at, count, factors, totals);
-    }
-    if constexpr (kHasTwins && kMode != Mode::kEdge) {
-      for (; i + 1 < loop.end; i += 2) addTwins<kMode>(loop, i, at, factors, totals);
-    }
-    for (; i < loop.end; ++i) addBlock<kMode, 1>(loop, i, at, count, factors, totals);
-    if (kHasPairs && loop.pairsEnd > 0) restoreBasis<kMode>(totals);
-  }
+  // The first input, and its first factor, that a step has not used yet.
+  struct Next {
+    size_t input;
+    const uint8_t* factors;
+  };
 
   template <Mode kMode>
-  INLINE void addFewInputs(const Loop& loop, size_t at, Totals<kMode>& totals) {
-    const uint8_t* factors = loop.factors;
-    UNROLLED for (size_t i = 0; i < kFewInputs; i += kHasTwins ? 2 : 1) {
-      if (i >= loop.end) return;
-      if constexpr (kHasTwins) {
-        if (i + 1 < loop.end) {
-          addTwins<kMode>(loop, i, at, factors, totals);
-          continue;
-        }
+  INLINE void addInputs(const Loop& loop, size_t at, size_t count, Totals<kMode>& totals) {
+    Next next = {0, loop.factors};
+    if constexpr (kHasQuads) addGroups<kMode, 4, true>(loop, next, loop.quadsEnd, at, count, totals);
+    if constexpr (kHasPairs) addGroups<kMode, 2, true>(loop, next, loop.pairsEnd, at, count, totals);
+    if constexpr (kHasTwins && kMode != Mode::kEdge) {
+      addGroups<kMode, 2, false>(loop, next, loop.end, at, count, totals);
+      if (next.input < loop.end) addInTurn<kMode, 1>(loop, next, at, count, totals);
+    } else {
+      addGroups<kMode, 1, true>(loop, next, loop.end, at, count, totals);
+    }
+    if constexpr (kHasPairs) {
+      if (loop.pairsEnd > 0) restoreBasis<kMode>(totals);
+    }
+  }
+
+  // Adds the inputs before `end`, in groups that are blocks or else unrelated.
+  template <Mode kMode, size_t kWidth, bool kIsBlock>
+  INLINE void addGroups(const Loop& loop, Next& next, size_t end, size_t at, size_t count, Totals<kMode>& totals) {
+    if constexpr (kMode == Mode::kFew) {
+      UNROLLED for (size_t group = 0; group < kMostFewInputs / kWidth; ++group) {
+        if (next.input + kWidth > end) return;
+        addGroup<kMode, kWidth, kIsBlock>(loop, next, at, count, totals);
       }
-      addBlock<kMode, 1>(loop, i, at, kBytes, factors, totals);
+    } else {
+      while (next.input + kWidth <= end) addGroup<kMode, kWidth, kIsBlock>(loop, next, at, count, totals);
+    }
+  }
+
+  template <Mode kMode, size_t kWidth, bool kIsBlock>
+  INLINE void addGroup(const Loop& loop, Next& next, size_t at, size_t count, Totals<kMode>& totals) {
+    if constexpr (kHasTwins && kMode != Mode::kEdge) {
+      addTogether<kMode, kWidth, kIsBlock>(loop, next, at, totals);
+    } else {
+      addInTurn<kMode, kWidth>(loop, next, at, count, totals);
     }
   }
 
@@ -207,29 +217,50 @@ class Sweep {
     return Isa::loadFactor(factors - factorBytes(Isa::kForm));
   }
 
-  // Adds the products of two unrelated inputs to the totals, with half the XORs.
-  template <Mode kMode>
-  INLINE void addTwins(const Loop& loop, size_t first, size_t at, const uint8_t*& factors, Totals<kMode>& totals) {
-    Vector inputs[2][kUnroll<kMode>];
-    UNROLLED for (size_t i = 0; i < 2; ++i) {
-      fetch<kMode>(loop, first + i, at, kBytes, inputs[i]);
-      UNROLLED for (Vector& input : inputs[i]) input = Isa::split(input);
-    }
-    const uint8_t* otherFactors = factors + kRows * factorBytes(Isa::kForm);
-    UNROLLED for (auto& row : totals) {
-      const auto factor = nextFactor(factors);
-      const auto otherFactor = nextFactor(otherFactors);
-      UNROLLED for (size_t v = 0; v < kUnroll<kMode>; ++v) {
-        row[v] = Isa::multiplyAddTwo(row[v], factor, inputs[0][v], otherFactor, inputs[1][v]);
+  // Adds a group's products to the totals, with all its factors in registers. One XOR takes two products.
+  template <Mode kMode, size_t kWidth, bool kIsBlock>
+  INLINE void addTogether(const Loop& loop, Next& next, size_t at, Totals<kMode>& totals) {
+    const uint8_t* from[kWidth];
+    typename Isa::Factor factors[kWidth][kRows];
+    typename InputSums::State sums[kWidth];
+    UNROLLED for (size_t i = 0; i < kWidth; ++i) {
+      from[i] = inputs_[next.input + i] + at;
+      if (kMode == Mode::kSummed && loop.sumsInputs) sums[i] = inputSums_[next.input + i];
+      UNROLLED for (size_t row = 0; row < kRows; ++row) {
+        if (!kIsBlock || hasProduct(kRows, row, i)) factors[i][row] = nextFactor(next.factors);
       }
     }
-    factors = otherFactors;
+    UNROLLED for (size_t v = 0; v < kUnroll<kMode>; ++v) {
+      Vector inputs[kWidth];
+      UNROLLED for (size_t i = 0; i < kWidth; ++i) {
+        if (kMode != Mode::kFew) Isa::prefetch(from[i] + v * kBytes + kPrefetchBytes);
+        const Vector input[] = {inputs[i] = Isa::split(Isa::load(from[i] + v * kBytes))};
+        if (kMode == Mode::kSummed && loop.sumsInputs) InputSums::add(sums[i], from[i] + v * kBytes, input);
+      }
+      if constexpr (kIsBlock) changeBasis(inputs);
+      UNROLLED for (size_t row = 0; row < kRows; ++row) {
+        Vector& total = totals[row][v];
+        Vector products[kWidth];
+        size_t count = 0;
+        UNROLLED for (size_t i = 0; i < kWidth; ++i) {
+          if (kIsBlock && !hasProduct(kRows, row, i)) continue;
+          products[count++] = Isa::multiply(factors[i][row], inputs[i]);
+          if (count % 2 == 0) total = Isa::pin(Isa::add(total, products[count - 2], products[count - 1]));
+        }
+        if (count % 2 == 1) total = Isa::pin(Isa::add(total, products[count - 1]));
+      }
+    }
+    UNROLLED for (size_t i = 0; i < kWidth; ++i) {
+      if (kMode == Mode::kSummed && loop.sumsInputs) inputSums_[next.input + i] = sums[i];
+    }
+    next.input += kWidth;
   }
 
-  // Adds the products of `kWidth` inputs, from the `first`, to the totals.
+  // Adds a block's products to the totals, column by column, which takes few registers.
   template <Mode kMode, size_t kWidth>
-  INLINE void addBlock(const Loop& loop, size_t first, size_t at, size_t count, const uint8_t*& factors,
-                       Totals<kMode>& totals) {
+  INLINE void addInTurn(const Loop& loop, Next& next, size_t at, size_t count, Totals<kMode>& totals) {
+    const size_t first = next.input;
+    next.input += kWidth;
     constexpr size_t kVectors = kUnroll<kMode>;
     UNROLLED for (size_t column = 0; column < kWidth; ++column) {
       Vector inputs[kVectors];
@@ -245,7 +276,7 @@ class Sweep {
       }
       UNROLLED for (size_t row = 0; row < kRows; ++row) {
         if (kOnes || !hasProduct(kRows, row, column)) continue;
-        const auto factor = nextFactor(factors);
+        const auto factor = nextFactor(next.factors);
         UNROLLED for (size_t v = 0; v < kVectors; ++v) totals[row][v] =
             Isa::multiplyAdd(totals[row][v], factor, operands[v]);
       }
@@ -254,14 +285,25 @@ class Sweep {
     }
   }
 
+  // The step of blocks.h, for 2 to 4 inputs or rows.
+  template <size_t kCount>
+  static INLINE void changeBasis(Vector (&x)[kCount]) {
+    if constexpr (kCount == 4) {
+      x[1] = Isa::add(x[1], x[3]);
+      x[0] = Isa::add(x[0], x[1], x[2]);
+      x[2] = Isa::add(x[2], x[3]);
+    } else {
+      x[0] = Isa::add(x[0], x[1]);
+    }
+  }
+
   template <Mode kMode>
   static INLINE void restoreBasis(Totals<kMode>& totals) {
-    UNROLLED for (size_t row = 0; row < kRows; ++row) {
-      UNROLLED for (size_t other = row + 1; other < kRows; ++other) {
-        if (!isRowSummedInto(kRows, other, row)) continue;
-        UNROLLED for (size_t v = 0; v < kUnroll<kMode>; ++v) totals[row][v] =
-            Isa::add(totals[row][v], totals[other][v]);
-      }
+    UNROLLED for (size_t v = 0; v < kUnroll<kMode>; ++v) {
+      Vector column[kRows];
+      UNROLLED for (size_t row = 0; row < kRows; ++row) column[row] = totals[row][v];
+      changeBasis(column);
+      UNROLLED for (size_t row = 0; row < kRows; ++row) totals[row][v] = column[row];
     }
   }
 
@@ -304,7 +346,7 @@ constexpr Kernels kernelsOf() {
           Isa::kLeastBlockRows,
           Isa::kLeastTwinRows,
           {multiplyKernel<Isa, 1>(), multiplyKernel<Isa, 2>(), multiplyKernel<Isa, 3>(), multiplyKernel<Isa, 4>(),
-           multiplyKernel<Isa, 5>(), multiplyKernel<Isa, 6>()},
+           multiplyKernel<Isa, 5>(), multiplyKernel<Isa, 6>(), multiplyKernel<Isa, 7>(), multiplyKernel<Isa, 8>()},
           Sweep<Isa, 1, true>::run,
           Isa::crc32c};
 }

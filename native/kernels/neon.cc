@@ -29,6 +29,11 @@ struct Neon : Unmasked<Neon> {
 
   static INLINE Vector zero() { return vdupq_n_u8(0); }
   static INLINE Vector add(Vector a, Vector b) { return veorq_u8(a, b); }
+#ifdef SHARDSMITH_SHA3
+  static INLINE Vector add(Vector a, Vector b, Vector c) { return veor3q_u8(a, b, c); }
+#else
+  static INLINE Vector add(Vector a, Vector b, Vector c) { return add(add(a, b), c); }
+#endif
   static INLINE Vector load(const uint8_t* from) { return vld1q_u8(from); }
   static INLINE void store(uint8_t* to, Vector vector) { vst1q_u8(to, vector); }
   static INLINE void prefetch(const uint8_t* at) { __builtin_prefetch(at); }
@@ -37,13 +42,7 @@ struct Neon : Unmasked<Neon> {
   static INLINE Operand split(Vector input) { return {vandq_u8(input, vdupq_n_u8(0x0f)), vshrq_n_u8(input, 4)}; }
   static INLINE Factor loadFactor(const uint8_t* from) { return {load(from), load(from + 16)}; }
   static INLINE Vector multiplyAdd(Vector sum, Factor factor, Operand operand) {
-    const Vector low = vqtbl1q_u8(factor.low, operand.low);
-    const Vector high = vqtbl1q_u8(factor.high, operand.high);
-#ifdef SHARDSMITH_SHA3
-    return veor3q_u8(sum, low, high);
-#else
-    return add(add(sum, low), high);
-#endif
+    return add(sum, vqtbl1q_u8(factor.low, operand.low), vqtbl1q_u8(factor.high, operand.high));
   }
 };
 

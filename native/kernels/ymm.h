@@ -10,6 +10,7 @@ struct Ymm : X86, Unmasked<Ymm> {
 
   static INLINE Vector zero() { return _mm256_setzero_si256(); }
   static INLINE Vector add(Vector a, Vector b) { return _mm256_xor_si256(a, b); }
+  static INLINE Vector add(Vector a, Vector b, Vector c) { return add(add(a, b), c); }
   static INLINE Vector load(const uint8_t* from) { return _mm256_loadu_si256(reinterpret_cast<const Vector*>(from)); }
   static INLINE void store(uint8_t* to, Vector vector) { _mm256_storeu_si256(reinterpret_cast<Vector*>(to), vector); }
   static INLINE void stream(uint8_t* to, Vector vector) {
