@@ -1,17 +1,15 @@
-import { hostname } from 'node:os';
 import type { Readable } from 'node:stream';
 import { types } from 'node:util';
-import { checkInteger, checkText } from '../base/arguments.js';
+import { checkInteger } from '../base/arguments.js';
 import { totalBytes } from '../base/buffers.js';
 import { checkWaitOptions, systemClock } from '../base/clock.js';
 import { invalidArgument, ShardsmithError, throwIfAborted, toShardsmithError } from '../base/errors.js';
 import { copyingStream } from '../base/streams.js';
 import { type Input, type InputSource, openInput } from '../files/input.js';
-import { type OutputOptions, type OutputSink, writeOutput } from '../files/output.js';
+import { checkSink, type OutputOptions, type OutputSink, writeOutput } from '../files/output.js';
 import type { PassOptions } from '../repair/pacer.js';
 import { type RangeOptions, resolveRange } from '../stripe/striped-reader.js';
 import { TargetHealth } from '../stripe/target-health.js';
-import { DirectoryTarget } from '../targets/directory.js';
 import type { Catalog } from './catalog/catalog.js';
 import type { Transaction } from './catalog/database.js';
 import { deleteObject, findObject, getObject, listObjects, noSuchObject } from './catalog/objects.js';
@@ -130,6 +128,7 @@ export class Store {
   /** Like `get`, into a file or stream. A file appears whole or not at all. */
   getFile(key: string, output: OutputSink, options: GetFileOptions = {}): Promise<{ length: number }> {
     return this.call(options, async (signal) => {
+      checkSink(output);
       const reader = await ObjectReader.open(this.context, keyBytes(key), options);
       const { from, to } = resolveRange(options, reader.length);
       async function* produce(signal?: AbortSignal) {
@@ -263,10 +262,7 @@ export class Store {
    */
   registerNode(directory: string, node: TargetSpec, options: CallOptions = {}): Promise<TargetInfo> {
     return this.call(options, async (signal) => {
-      const home = `${hostname()}:${new DirectoryTarget(checkText('directory', directory)).location}`;
-      const candidate = { ...(await membership.toCandidate(this.context.targets, node)), home };
-      const admission = { keepState: true, defaultDomain: hostname() };
-      const target = await membership.admitTarget(this.context, candidate, admission, signal);
+      const target = await membership.admitNode(this.context, directory, node, signal);
       this.ownTargets.add(target.id);
       return target;
     });

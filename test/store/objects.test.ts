@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createWriteStream, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -102,6 +102,13 @@ onEachDatabase((database) => {
     for (const call of [...calls, () => buffer(store.createReadStream('k'))]) {
       await expect(call()).rejects.toMatchObject(withCode('ERR_NOT_FOUND'));
     }
+  });
+
+  test('an output stream that fails while the object is being opened fails the call', async () => {
+    const { store, root } = await newStore(database, { count: 1 });
+    await store.put('k', Buffer.of(1));
+    const output = createWriteStream(join(root, 'absent', 'file'));
+    await expect(store.getFile('k', output)).rejects.toThrow('cannot write the output');
   });
 
   test('a put that fails or is aborted leaves the old object, and its shards are freed', async () => {

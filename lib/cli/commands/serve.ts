@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import type { Command } from 'commander';
-import { withContext } from '../../base/errors.js';
+import { type ShardsmithError, withContext } from '../../base/errors.js';
 import { type NodeOptions, startNode } from '../../server/listen.js';
+import type { StorageType, Store } from '../../store/index.js';
 import { interruptSignal } from '../exit.js';
 import { parseCount, parseDuration, parseSize } from '../options.js';
 import { printNote, printReport } from '../terminal.js';
@@ -15,6 +16,10 @@ interface Flags extends Pick<NodeOptions, 'host' | 'port' | 'insecure' | 'maxCon
   key?: string;
   idleTimeout?: number;
   maxShard?: number;
+  store?: string;
+  url?: string;
+  domain?: string;
+  type?: StorageType;
   json?: boolean;
 }
 
@@ -31,17 +36,32 @@ export function register(program: Command): void {
     .option('--idle-timeout <time>', 'how long a client may stay silent (default: 60s)', parseDuration)
     .option('--max-connections <count>', 'the most connections at once (default: 1024)', parseCount)
     .option('--max-shard <size>', 'the largest upload (default: 1TiB)', parseSize)
+    .option('--store <store>', 'join this store, send heartbeats, and take on its repairs')
+    .option('--url <url>', 'where others in the store reach this node (default: where it listens)')
+    .option('--domain <name>', "what it fails together with, such as a rack (default: the host's name)")
+    .option('--type <type>', 'ssd, disk or archive (default: disk)')
     .option('--json', 'report as JSON')
-    .action(async (directory: string, flags: Flags) => {
+    .action(async (directory: string, flags: Flags, command: Command) => {
+      const { domain, type } = flags;
+      if (flags.store === undefined && (flags.url ?? domain ?? type) !== undefined) {
+        command.error('error: --url, --domain and --type need --store');
+      }
       const signal = interruptSignal();
       const node = await startNode(directory, await nodeOptions(flags));
+      let store: Store | undefined;
       try {
         const { url, id, secretFile } = node;
         if (secretFile) printNote(`SHARDSMITH_SECRET is not set, so the secret is the one in ${secretFile}`);
-        printReport(flags, { url, id, secretFile }, () => [url]);
+        if (flags.store !== undefined) {
+          const { openStore } = await import('../../store/index.js');
+          store = await openStore(flags.store, { background: 'heal', onError, signal });
+        }
+        const target = await store?.registerNode(directory, { location: flags.url ?? url, domain, type }, { signal });
+        if (target && target.state !== 'active') printNote(`warning: target ${target.id} is ${target.state}`);
+        printReport(flags, { url, id, secretFile, target }, () => [url]);
         if (!signal.aborted) await once(signal, 'abort');
       } finally {
-        await node.close({ graceMs: GRACE_MS });
+        await Promise.all([store?.close(), node.close({ graceMs: GRACE_MS })]);
       }
     });
 }
@@ -57,6 +77,10 @@ async function nodeOptions(flags: Flags): Promise<NodeOptions> {
     tls: cert || key ? { cert: await readPem(cert), key: await readPem(key) } : undefined,
     idleTimeoutMs: flags.idleTimeout,
     maxShardBytes: flags.maxShard,
-    onError: ({ message, code }) => printNote(`${message} [${code}]`),
+    onError,
   };
+}
+
+function onError({ message, code }: ShardsmithError): void {
+  printNote(`${message} [${code}]`);
 }

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { checkOptions, checkText } from '../../base/arguments.js';
 import type { WaitOptions } from '../../base/clock.js';
 import { makeDirectory } from '../../base/disk.js';
@@ -147,6 +148,16 @@ export async function admitTarget(
     return updateTarget(transaction, fresh.id, { location, home, domain, type, state, free_bytes: freeBytes });
   }, signal);
   return describeTarget(context, row);
+}
+
+export async function admitNode(context: Context, directory: string, node: TargetSpec, signal?: AbortSignal) {
+  const wait = { ...context.io, signal };
+  const disk = new DirectoryTarget(directory);
+  const candidate = { ...(await toCandidate(context.targets, node)), home: `${hostname()}:${disk.location}` };
+  if ((await readMarker(disk, wait))?.id !== (await readMarker(candidate.target, wait))?.id) {
+    throw wrongTarget(candidate, `is another node than the one over ${disk.location}`);
+  }
+  return admitTarget(context, candidate, { keepState: true, defaultDomain: hostname() }, signal);
 }
 
 export async function replaceTarget(context: Context, name: string, spec?: string | TargetSpec, signal?: AbortSignal) {

@@ -3,7 +3,7 @@ import { ShardsmithError } from '../../../base/errors.js';
 import type { ObjectInfo, ObjectPage, StorageType } from '../../../store/index.js';
 import { type CommonFlags, parseCount, parseSize } from '../../options.js';
 import { formatBytes, formatSpeed } from '../../quantities.js';
-import { inputOf, outputOf, reportStreamFor } from '../../stdio.js';
+import { inputOf, isStandardOutput, outputOf, reportStreamFor } from '../../stdio.js';
 import { printNote, printReport } from '../../terminal.js';
 import { addStoreCommand, withStore } from './shared.js';
 
@@ -54,7 +54,7 @@ export function registerObjectCommands(parent: Command): void {
       const result = await withStore(location, flags, 'reading', (store, job) =>
         store.getFile(key, outputOf(out), { offset, length, force, ...job }),
       );
-      const lines = () => (out === '-' ? [] : [`Read ${key}: ${formatSpeed(result.length, startedMs)}`]);
+      const lines = () => (isStandardOutput(out) ? [] : [`Read ${key}: ${formatSpeed(result.length, startedMs)}`]);
       printReport(flags, { key, ...result }, lines, reportStreamFor(out));
     });
 
