@@ -1,10 +1,11 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { repairBlockGroup } from '../../lib/compat/hdfs/index.js';
 import { runCli } from '../support/cli.js';
 import { scratchDirectory } from '../support/files.js';
-import { snapshot } from '../support/groups.js';
-import { copyGroup } from './groups.js';
+import { flipBit, snapshot } from '../support/groups.js';
+import { cat, copyGroup } from './groups.js';
 
 const run = (verb, { directory, policy }, ...flags) => runCli(['hdfs', verb, directory, '--policy', policy, ...flags]);
 
@@ -34,4 +35,34 @@ test('--out is whole or absent, and replaces nothing without --force', { timeout
   });
   expect(await run('cat', group, '--out', out, '--force')).toMatchObject({ code: 0 });
   expect(readFileSync(out).equals(group.bytes)).toBe(true);
+});
+
+test('verify does not call a group beyond repair that is only unchecked', async () => {
+  const group = copyGroup('xor-2-1');
+  group.remove(2);
+  rmSync(group.meta(0));
+  expect(await run('verify', group)).toMatchObject({ code: 3, stdout: expect.stringContaining('--accept-unchecked') });
+});
+
+test('a repair that is killed at any step loses nothing, and can be run again', { timeout: 120_000 }, async () => {
+  const NODE_OPTIONS = `--require ${JSON.stringify(join(__dirname, 'kill-at-step.cjs'))}`;
+  for (let step = 1; ; step++) {
+    // Each damaged block is needed to make up for the other.
+    const group = copyGroup('rs-6-3-ragged');
+    const { directory, policy, length } = group;
+    group.remove(2, 3);
+    group.copy(4, '', { as: 3, stamp: 999 });
+    flipBit(group.block(0), 5);
+    flipBit(group.block(1), 9000);
+    const args = ['hdfs', 'repair', directory, '--policy', policy, '--length', String(length)];
+    const { code, signal } = await runCli(args, { env: { NODE_OPTIONS, KILL_AT_STEP: String(step) } });
+    expect((await cat(group, { length })).bytes.equals(group.bytes), `step ${step}`).toBe(true);
+    await repairBlockGroup(directory, { policy, length });
+    const files = snapshot(directory);
+    expect(files, `step ${step}`).toMatchObject(snapshot(group.original));
+    expect(Object.keys(files).filter((name) => name.endsWith('.partial'))).toEqual([]);
+    if (signal === 'SIGKILL') continue;
+    expect({ code, wasKilledOften: step > 10 }).toEqual({ code: 0, wasKilledOften: true });
+    break;
+  }
 });

@@ -1,9 +1,12 @@
-import { readFileSync, renameSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, renameSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { repairBlockGroup, verifyBlockGroup } from '../../lib/compat/hdfs/index.js';
-import { flipBit, snapshot } from '../support/groups.js';
-import { cat, copyGroup } from './groups.js';
+import { editFile, flipBit, snapshot } from '../support/groups.js';
+import { cat, copyGroup, xorGroup } from './groups.js';
+
+vi.mock('node:fs/promises', { spy: true });
 
 const verify = ({ directory, policy }, options = {}) => verifyBlockGroup(directory, { policy, ...options });
 const repair = ({ directory, policy }, options = {}) => repairBlockGroup(directory, { policy, ...options });
@@ -48,6 +51,40 @@ describe('the length', () => {
     await restores(group);
     await repair(group);
     expect(snapshot(group.directory)).toEqual(snapshot(group.original));
+  });
+
+  test('is hinted at when such a block ends the group', async () => {
+    const group = copyGroup('rs-3-2-whole-stripes');
+    truncateSync(group.block(2), 15 * 512);
+    truncateSync(group.meta(2), 7 + 15 * 4);
+    await failsWith(cat(group), 'ERR_CORRUPT', 'give the true --length');
+    await restores(group, { length: group.length });
+  });
+
+  test('cannot stretch a whole group that ends between two chunks', async () => {
+    const group = copyGroup('rs-3-2-whole-stripes');
+    await failsWith(cat(group, { length: group.length + 1 }), 'ERR_INVALID_ARGUMENT', 'it is 24576 bytes');
+    const short = xorGroup(Buffer.concat([Buffer.alloc(1024, 1), Buffer.alloc(512, 2)]));
+    await restores(short);
+    await failsWith(cat(short, { length: 1537 }), 'ERR_INVALID_ARGUMENT', 'it is 1536 bytes');
+  });
+
+  test('is asked for when the block without checksums that it came from proves short', async () => {
+    const group = copyGroup('rs-3-2-whole-stripes');
+    group.remove(0);
+    rmSync(group.meta(2));
+    truncateSync(group.block(2), 7369);
+    await failsWith(cat(group), 'ERR_AMBIGUOUS', '--length');
+    await restores(group, { length: group.length });
+  });
+
+  test('does not come from a block without checksums that ends in zeros', async () => {
+    const group = copyGroup('rs-6-3-ragged');
+    rmSync(group.meta(2));
+    await restores(group);
+    appendFileSync(group.block(2), Buffer.alloc(100));
+    await failsWith(cat(group), 'ERR_AMBIGUOUS', '--length');
+    await restores(group, { length: group.length });
   });
 });
 
@@ -138,7 +175,65 @@ describe('blocks that pass their checksums but do not belong', () => {
   });
 });
 
+describe('copies of a block', () => {
+  test("make up for each other's damage", async () => {
+    const group = copyGroup('rs-6-3-ragged');
+    group.remove(6, 7, 8);
+    group.copy(1, 'a');
+    flipBit(group.block(1), 5);
+    flipBit(group.block(1, 'a'), 9000);
+    expect((await restores(group)).blocks[1].status).toBe('damaged');
+    await repair(group);
+    expect((await restores(group)).status).toBe('healthy');
+  });
+
+  test('are disputed even if only the foreign one is intact', async () => {
+    const group = copyGroup('rs-6-3-ragged');
+    group.remove(6, 7, 8);
+    group.copy(4, 'a', { as: 3 });
+    flipBit(group.block(3), 5);
+    await failsWith(cat(group), 'ERR_UNRECOVERABLE', 'copies that differ');
+  });
+});
+
+describe('repair keeps', () => {
+  test('a block that could not be read, and says why', async () => {
+    const group = copyGroup('rs-6-3-ragged');
+    const real = await vi.importActual('node:fs/promises');
+    onTestFinished(() => void vi.mocked(open).mockImplementation(real.open));
+    vi.mocked(open).mockImplementation((path, ...rest) =>
+      path === group.block(4) ? Promise.reject(new Error('EIO: i/o error')) : real.open(path, ...rest),
+    );
+    const { blocks, movedAside } = await repair(group);
+    expect(blocks[4].faults).toEqual([expect.stringContaining('i/o error')]);
+    expect(movedAside.map(({ from }) => from)).toEqual([group.block(4)]);
+  });
+
+  test('the tail of an overlong block', async () => {
+    const group = copyGroup('rs-6-3-ragged');
+    appendFileSync(group.block(4), 'tail');
+    const { movedAside } = await repair(group);
+    expect(movedAside.map(({ to }) => readFileSync(to, 'latin1').slice(-4))).toEqual(['tail']);
+  });
+
+  test('the old checksums of a block that nothing vouches for', async () => {
+    const group = copyGroup('rs-6-3-ragged');
+    group.remove(6, 7, 8);
+    flipBit(group.meta(1), 0);
+    const meta = readFileSync(group.meta(1));
+    const { movedAside } = await repair(group, { acceptUnchecked: true });
+    expect(movedAside.map(({ to }) => readFileSync(to))).toEqual([meta]);
+  });
+});
+
 describe('blocks without checksums', () => {
+  test('do not outvote one that has them', async () => {
+    const group = copyGroup('rs-6-3-under-one-cell');
+    for (const path of [6, 7, 8].flatMap((i) => [group.block(i), group.meta(i)]))
+      editFile(path, (bytes) => bytes.fill(0));
+    await restores(group);
+  });
+
   test('are checked by parity, and rebuilt with the same header', async () => {
     const group = copyGroup('rs-6-3-ragged');
     group.dropChecksums();

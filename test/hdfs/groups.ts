@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { decodeBlockGroup } from '../../lib/compat/hdfs/index.js';
+import { DEFAULT_CHECKSUMMING, formatChecksums, formatHeader } from '../../lib/compat/hdfs/meta.js';
 import { loadVectors, seededBytes } from '../support/bytes.js';
 import { scratchDirectory } from '../support/files.js';
 
@@ -41,6 +42,19 @@ export function copyGroup(name, directory = scratchDirectory()) {
       for (const file of metas) writeFileSync(join(directory, file), Buffer.from('00010000000200', 'hex'));
     },
   };
+}
+
+/** An XOR group of between one and two cells. */
+export function xorGroup(bytes) {
+  const directory = scratchDirectory();
+  const [first, second] = [bytes.subarray(0, 1024), bytes.subarray(1024)];
+  [first, second, first.map((byte, i) => byte ^ second[i])].forEach((block, index) => {
+    const path = join(directory, `blk_${index - 16}`);
+    const meta = [formatHeader(DEFAULT_CHECKSUMMING), formatChecksums(DEFAULT_CHECKSUMMING, block)];
+    writeFileSync(path, block);
+    writeFileSync(`${path}_1.meta`, Buffer.concat(meta));
+  });
+  return { directory, policy: 'XOR-2-1-1k', bytes };
 }
 
 export async function cat({ directory, policy }, options = {}) {

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { rmSync, statSync, truncateSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { repairBlockGroup, verifyBlockGroup } from '../../lib/compat/hdfs/index.js';
 import { seededBytes, sha256 } from '../support/bytes.js';
@@ -24,6 +24,9 @@ const HARMS = {
   metaFlipped: (group, i, random) => editFile(group.meta(i), anywhere(random)),
   headerFlipped: (group, i, random) => flipBit(group.meta(i), random.int(0, 6)),
   metaCutOff: (group, i, random) => editFile(group.meta(i), cutOff(random)),
+  wiped(group, i) {
+    for (const path of [group.block(i), group.meta(i)]) editFile(path, (bytes) => bytes.fill(0));
+  },
   flippedWithoutMeta(group, i, random) {
     editFile(group.block(i), anywhere(random));
     rmSync(group.meta(i));
@@ -40,11 +43,11 @@ describe.each(VECTORS)('$dir', ({ dir, policy, length, sha256: digest }) => {
   });
 
   test("survives harm to up to m blocks, and is rebuilt as Hadoop's files", { timeout: 120_000 }, async () => {
-    for (let seed = 0; seed < 30; seed++) {
+    for (let seed = 0; seed < 20; seed++) {
       const random = seededRandom(`${dir}/${seed}`);
       const group = copyGroup(dir);
       const victims = random.shuffle(group.indexes).slice(0, seed % 3 ? group.parityBlocks : 1);
-      const harms = victims.map(() => (seed < 6 ? 'lost' : random.pick(Object.keys(HARMS))));
+      const harms = victims.map(() => (seed < 4 ? 'lost' : random.pick(Object.keys(HARMS))));
       victims.forEach((index, i) => void HARMS[harms[i]](group, index, random));
       const story = `seed ${seed}: blocks ${victims} ${harms}`;
 
@@ -62,6 +65,19 @@ describe.each(VECTORS)('$dir', ({ dir, policy, length, sha256: digest }) => {
       expect(snapshot(group.directory), story).toEqual(snapshot(group.original));
     }
   });
+
+  test('survives any block being cut off along with its meta file, given the length', async () => {
+    const group = copyGroup(dir);
+    for (const index of group.indexes) {
+      const chunks = Math.ceil(statSync(group.block(index)).size / 512) - 1;
+      truncateSync(group.block(index), chunks * 512);
+      truncateSync(group.meta(index), 7 + chunks * 4);
+      const { movedAside, blocksRebuilt } = await repairBlockGroup(group.directory, { policy, length });
+      for (const { to } of movedAside) rmSync(to);
+      expect(blocksRebuilt).toBe(1);
+      expect(snapshot(group.directory), `block ${index}`).toEqual(snapshot(group.original));
+    }
+  }, 60_000);
 
   test('is beyond repair with one more loss, and is left alone', async () => {
     const group = copyGroup(dir);

@@ -78,7 +78,7 @@ export function register(program: Command): void {
           .slice(0, 1)
           .map((first) => `Lost: ${plural(report.lost.length, 'range')}, first ${formatRange(first)}`),
         ...notes(report),
-        VERDICTS[report.status],
+        verdictOn(report),
       ]);
     },
   );
@@ -98,6 +98,11 @@ export function register(program: Command): void {
 function optionsOf(flags: Flags) {
   const { policy, length, group, acceptUnchecked } = flags;
   return { ...commonOptions(flags), policy, length, group, acceptUnchecked };
+}
+
+function verdictOn({ status, lost, unchecked }: BlockGroupReport): string {
+  if (status !== 'unrecoverable' || lost.length > 0) return VERDICTS[status];
+  return `Nothing can check blocks ${unchecked.join(', ')}: --accept-unchecked uses them as they are.`;
 }
 
 function describeBlock({ index, status, path, faults }: BlockReport): string {

@@ -33,7 +33,7 @@ export interface BlockCopy extends BlockPlace {
 }
 
 /** Fills `into` from `position`, and returns the part that the file had bytes for. */
-export function readAt(path: string, into: Uint8Array, position: number): Promise<Buffer> {
+function readAt(path: string, into: Uint8Array, position: number): Promise<Buffer> {
   return withContext(`cannot read ${path}`, async () => {
     const file = await open(path, 'r');
     const bytesRead = await readAll(file, [into], position).finally(() => file.close());

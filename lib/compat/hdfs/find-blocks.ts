@@ -2,6 +2,7 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { checkText } from '../../base/arguments.js';
 import { type WaitOptions, withDeadline } from '../../base/clock.js';
+import { nameOfPartial } from '../../base/disk.js';
 import { invalidArgument, ShardsmithError, withContext } from '../../base/errors.js';
 
 // Replicated blocks have positive ids, and do not match.
@@ -36,6 +37,8 @@ export interface FoundBlocks {
   current: BlockPlace[];
   stale: BlockPlace[];
   unfinished: BlockPlace[];
+  /** What a killed repair left of the group's files. */
+  partials: string[];
 }
 
 export interface FindOptions extends WaitOptions {
@@ -51,11 +54,14 @@ export const metaPathOf = (blockPath: string, generation: bigint) => `${blockPat
 export async function findBlocks(directory: string, options: FindOptions): Promise<FoundBlocks> {
   const wanted = options.group === undefined ? undefined : parseGroup(options.group);
   const groups = new Map<bigint, Map<string, BlockPlace>>();
+  const partials: { id: bigint; file: string }[] = [];
   for await (const file of walk(checkText('directory', directory), new Set(), options)) {
-    const [, blockId, stamp] = FILE_NAME.exec(basename(file)) ?? [];
+    const meantToBe = nameOfPartial(file);
+    const [, blockId, stamp] = FILE_NAME.exec(basename(meantToBe ?? file)) ?? [];
     if (!blockId) continue;
     const id = groupOf(BigInt(blockId));
-    if (wanted !== undefined && id !== wanted) continue;
+    if (meantToBe) partials.push({ id, file });
+    if (meantToBe || (wanted !== undefined && id !== wanted)) continue;
     const places = groups.get(id) ?? new Map<string, BlockPlace>();
     const path = join(dirname(file), `blk_${blockId}`);
     const place = places.get(path) ?? { index: Number(BigInt(blockId) - id), path, hasBlock: false };
@@ -67,7 +73,14 @@ export async function findBlocks(directory: string, options: FindOptions): Promi
   const id = onlyGroup([...groups.keys()], directory, wanted);
   const places = [...groups.get(id)!.values()].sort((a, b) => a.index - b.index || (a.path < b.path ? -1 : 1));
   const generation = places.map((place) => place.generation).reduce(newer);
-  const found: FoundBlocks = { id, generation, current: [], stale: [], unfinished: [] };
+  const found: FoundBlocks = {
+    id,
+    generation,
+    current: [],
+    stale: [],
+    unfinished: [],
+    partials: partials.filter((partial) => partial.id === id).map(({ file }) => file),
+  };
   for (const place of places) {
     const isCurrent = (place.generation ?? generation) === generation;
     found[basename(dirname(place.path)) === 'rbw' ? 'unfinished' : isCurrent ? 'current' : 'stale'].push(place);

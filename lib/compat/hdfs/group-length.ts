@@ -48,32 +48,53 @@ export function isCellSizeConfirmed(layout: Layout, length: number, sizes: reado
   return rivalCellSizes(layout, sizes).every((cellBytes) => length <= Math.min(cellBytes, layout.cellBytes));
 }
 
+/** Blocks that are taken for cut off, although they could be whole under another length or cell size. */
+export interface UnprovenCut {
+  blocks: BlockSize[];
+  /** What is thrown unless parity shows bytes beyond the end of one of them. */
+  otherwise: ShardsmithError;
+}
+
 /** The lengths that the blocks allow, going by the sizes that their checksums attest. */
-export function attestedLengths(policy: Policy, copies: readonly BlockCopy[]): Lengths {
+export function attestedLengths(
+  policy: Policy,
+  copies: readonly BlockCopy[],
+  given = 0,
+): { lengths: Lengths; unprovenCut?: UnprovenCut } {
   const { layout } = policy;
   const attested = copies.filter((copy): copy is BlockCopy & BlockSize => copy.isSizeAttested);
   const longest = attested.filter(
     (copy) => !attested.some(({ index, size }) => index === copy.index && size > copy.size),
   );
-  const { min, max } = lengthsFitting(layout, longest);
-  if (min <= max) return { min, max };
+  const fitting = lengthsFitting(layout, longest);
+  const short = longest.filter(
+    ({ index, size }) => size < shardContentBytes(layout, Math.max(fitting.min, given), index),
+  );
+  if (short.length === 0) return { lengths: fitting };
 
-  // A block and its meta file can be cut off together, but then only between two chunks.
-  const short = longest.filter(({ index, size }) => size < shardContentBytes(layout, min, index));
-  const areCutOff =
-    short.every(({ size, meta }) => size % meta!.chunkBytes === 0) &&
-    new Set(short.map(({ index }) => index)).size <= layout.totalShards - layout.dataShards &&
-    rivalCellSizes(layout, longest).length === 0;
-  const whole = longest.filter((copy) => !short.includes(copy));
-  if (areCutOff) return lengthsFitting(layout, whole);
+  const doFit = fitting.min <= fitting.max;
   const listed = longest.map(({ index, size }) => `${index}: ${size}`).join(', ');
-  throw contradiction(policy, `it never gives blocks of these sizes (${listed})`);
+  const otherwise = doFit
+    ? wrongLength(given, fitting, policy)
+    : contradiction(policy, `it never gives blocks of these sizes (${listed})`);
+  // A block and its meta file can be cut off together, but then only between two chunks.
+  const mayBeCutOff =
+    short.every(({ size, meta }) => size % meta!.chunkBytes === 0) &&
+    new Set(short.map(({ index }) => index)).size <= layout.totalShards - layout.dataShards;
+  if (!mayBeCutOff) throw otherwise;
+  const whole = longest.filter((copy) => !short.includes(copy));
+  const mayBeWhole = doFit || rivalCellSizes(layout, longest).length > 0;
+  return { lengths: lengthsFitting(layout, whole), unprovenCut: mayBeWhole ? { blocks: short, otherwise } : undefined };
 }
 
-export function checkGivenLength(length: number, { min, max }: Lengths, { name }: Policy): number {
-  if (length >= min && length <= max) return length;
-  const message = `the files contradict a length of ${length}: under ${name} it is ${describe({ min, max })}`;
-  throw new ShardsmithError('ERR_INVALID_ARGUMENT', message, { argument: 'length', value: length, min, max });
+export function checkGivenLength(length: number, lengths: Lengths, policy: Policy): number {
+  if (length < lengths.min || length > lengths.max) throw wrongLength(length, lengths, policy);
+  return length;
+}
+
+function wrongLength(length: number, lengths: Lengths, { name }: Policy): ShardsmithError {
+  const message = `the files contradict a length of ${length}: under ${name} it is ${describe(lengths)}`;
+  return new ShardsmithError('ERR_INVALID_ARGUMENT', message, { argument: 'length', value: length, ...lengths });
 }
 
 export function lengthNeeded(lengths: Lengths): ShardsmithError {

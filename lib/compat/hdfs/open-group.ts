@@ -16,6 +16,7 @@ import {
   type Lengths,
   lengthNeeded,
   lengthsFitting,
+  type UnprovenCut,
 } from './group-length.js';
 import { type Checksumming, checksumOf } from './meta.js';
 import { contradiction, type Policy, resolvePolicy } from './policy.js';
@@ -42,6 +43,7 @@ export interface BlockGroup extends Policy {
   length: number;
   /** The lengths that checksums allow, if there are several. Then `length` was given, or is from unchecked sizes. */
   openLengths?: Lengths;
+  unprovenCut?: UnprovenCut;
 }
 
 type UnsizedGroup = Omit<BlockGroup, 'length'>;
@@ -69,8 +71,8 @@ export async function openGroup(directory: string, options: BlockGroupOptions): 
   }
   const longest = Math.max(1, ...copies.map(({ size = 0 }) => size));
   const spanBytes = roundUp(Math.min(MAX_SPAN_BYTES, longest / LEAST_SPANS_PER_BLOCK), chunkBytes);
-  const group = { ...policy, layout: { ...policy.layout, spanBytes }, found, copies, checksumming };
-  const lengths = attestedLengths(policy, copies);
+  const { lengths, unprovenCut } = attestedLengths(policy, copies, given);
+  const group = { ...policy, layout: { ...policy.layout, spanBytes }, found, copies, checksumming, unprovenCut };
   if (lengths.min === lengths.max) return { ...group, length: checkGivenLength(given ?? lengths.min, lengths, policy) };
   return { ...group, ...(await settleLength(group, lengths, given, options)) };
 }
@@ -80,7 +82,7 @@ export function readable(
   { layout, coder, length }: Pick<BlockGroup, 'layout' | 'coder' | 'length'>,
   sources: readonly BlockSource[],
 ): ReadableGroup {
-  const sourceOf = (index: number) => sources.find(({ copy }) => copy.index === index);
+  const sourceOf = (index: number) => sources.find(({ copy }) => copy.index === index)?.withStandIns;
   return { layout, coder, length, sources: allShards(layout).map(sourceOf) };
 }
 
@@ -121,7 +123,9 @@ async function settleLength(group: UnsizedGroup, lengths: Lengths, given: number
   const present = new Set(copies.filter(({ size }) => size).map(({ index }) => index));
   const needed = allShards(layout).filter((i) => i < layout.dataShards && shardContentBytes(layout, known.min, i) > 0);
   if (present.size >= needed.length) throw lengthNeeded(known);
-  const message = `group blk_${found.id} needs at least ${needed.length} blocks, and has ${present.size}${leftOut(found)}`;
+  const lack =
+    present.size > 0 ? `needs at least ${needed.length} blocks, and has ${present.size}` : 'has no block to read';
+  const message = `group blk_${found.id} ${lack}${leftOut(found)}`;
   throw new ShardsmithError('ERR_UNRECOVERABLE', message, { present: [...present] });
 }
 

@@ -1,5 +1,5 @@
 import { totalBytes } from '../../base/buffers.js';
-import { type OutputOptions, type OutputSink, writeOutput } from '../../files/output.js';
+import { checkSink, type OutputOptions, type OutputSink, writeOutput } from '../../files/output.js';
 import { StripedReader } from '../../stripe/striped-reader.js';
 import { examine, permissionsOf } from './examine.js';
 import { type BlockGroupOptions, readable } from './open-group.js';
@@ -19,6 +19,7 @@ export async function decodeBlockGroup(
   output: OutputSink,
   options: BlockGroupOptions & OutputOptions,
 ): Promise<BlockGroupReport> {
+  checkSink(output);
   const examination = await examine(directory, options);
   const report = reportOn(examination, options);
   assertRecoverable(examination, report);

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { readFile, rename } from 'node:fs/promises';
+import { link, readFile, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { totalBytes } from '../../base/buffers.js';
+import { syncDirectory, unlinkIfPresent } from '../../base/disk.js';
 import { DurableFile } from '../../base/durable-file.js';
 import { ShardsmithError, throwIfAborted, withContext } from '../../base/errors.js';
 import { shardRanges, stripesOf, unitBytes } from '../../format/layout.js';
@@ -30,7 +31,7 @@ interface Job {
   metaPath: string;
   /** False if only the meta file is at fault. */
   writesBlock: boolean;
-  /** Files to keep under another name. The block comes first: without its meta file it would lose its generation. */
+  /** Files to keep under another name. */
   displaced: string[];
 }
 
@@ -52,6 +53,9 @@ export async function repairBlockGroup(directory: string, options: BlockGroupOpt
     movedAside: [],
     bytesWritten: 0,
   };
+  for (const path of examination.group.found.partials) {
+    await withContext(`cannot remove ${path}`, () => unlinkIfPresent(path));
+  }
   if (jobs.length === 0) return result;
 
   const permissions = await permissionsOf(examination);
@@ -63,23 +67,34 @@ export async function repairBlockGroup(directory: string, options: BlockGroupOpt
     await writeFiles(examination, jobs, files, result, options);
     for (const job of jobs) {
       throwIfAborted(options.signal);
-      const suffix = `.${randomBytes(4).toString('hex')}.aside`;
-      for (const from of job.displaced) {
-        if (from === job.metaPath && (await haveSameBytes(from, files.get(from)!.writtenPath))) continue;
-        await withContext(`cannot move ${from} aside`, () => rename(from, from + suffix));
-        result.movedAside.push({ from, to: from + suffix });
-      }
-      // The block goes first: all that was right in the old meta file is right for the new block too.
-      for (const path of pathsOf(job)) {
-        await files.get(path)!.commit();
-        files.delete(path);
-        result.written.push(path);
-      }
+      await withContext(`cannot replace ${job.path}`, () => install(job, files, result));
     }
   } finally {
     await Promise.allSettled([...files.values()].map((file) => file.abort()));
   }
   return result;
+}
+
+/** Puts a block's new files in place. Killed at any step, it leaves the group no worse than it was. */
+async function install(job: Job, files: Map<string, DurableFile>, result: BlockGroupRepair): Promise<void> {
+  const paths = pathsOf(job);
+  const suffix = `.${randomBytes(4).toString('hex')}.aside`;
+  for (const from of job.displaced) {
+    if (from === job.metaPath && (await haveSameBytes(from, files.get(from)!.writtenPath))) continue;
+    const to = from + suffix;
+    // The old file's good parts may be needed until the new one has its name. Not every file system has links.
+    await link(from, to).catch(() => rename(from, to));
+    await syncDirectory(dirname(to));
+    result.movedAside.push({ from, to });
+  }
+  // The block goes first: all that was right in the old meta file is right for the new block too.
+  for (const path of paths) {
+    await files.get(path)!.commit();
+    files.delete(path);
+    result.written.push(path);
+  }
+  // The meta file of an older generation has a name of its own.
+  for (const path of job.displaced) if (!paths.includes(path)) await unlinkIfPresent(path);
 }
 
 function pathsOf({ path, metaPath, writesBlock }: Job): string[] {
@@ -100,17 +115,21 @@ function planJob(directory: string, examination: Examination, report: BlockGroup
     join(folders.size === 1 ? [...folders][0]! : directory, `blk_${id + BigInt(index)}`);
   const source = examination.sources.find(({ copy }) => copy.index === index);
   const writesBlock = !source || block.damage.length > 0 || source.copy.size !== block.length;
-  // A file is overwritten only if checksums show that it is this block, and nothing about its successor is in doubt.
-  const isSuperseded = source && report.unconfirmed.every((doubt) => doubt === 'cellSize' || doubt === 'order');
+  // A file is overwritten only if all of it was read as this block, and nothing about its successor is in doubt.
+  const isSuperseded =
+    source &&
+    !source.failure &&
+    source.copy.size! <= block.length &&
+    report.unconfirmed.every((doubt) => doubt === 'cellSize' || doubt === 'order');
   const old = [...current, ...stale, ...unfinished].find((place) => place.path === path);
   const oldMeta = old?.generation === undefined ? [] : [metaPathOf(path, old.generation)];
-  const oldBlock = old?.hasBlock ? [path] : [];
+  const oldBlock = old?.hasBlock && writesBlock ? [path] : [];
   return {
     index,
     path,
     metaPath: metaPathOf(path, generation),
     writesBlock,
-    displaced: writesBlock && !isSuperseded ? [...oldBlock, ...oldMeta] : [],
+    displaced: isSuperseded ? [] : [...oldBlock, ...oldMeta],
   };
 }
 

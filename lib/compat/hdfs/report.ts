@@ -96,10 +96,11 @@ function reportOnBlock({ group, sources, inconsistent, check }: Examination, ind
 
   const { meta, path, size } = copy;
   const damage = check.damage[index]!;
+  const failsChecksums = damage.some((range) => range.offset + range.length <= size!);
   const isMetaUsable = source?.meta || !source || group.checksumming.type === ChecksumType.none;
   const faults = [
     size !== length && `it has ${size ?? 0} bytes instead of ${length}`,
-    damage.length > 0 && 'checksums fail',
+    source?.failure?.message ?? (failsChecksums && 'checksums fail'),
     inconsistent.some((other) => other.copy === copy) && 'the other blocks contradict it',
     !(meta && isMetaUsable && meta.size === metaBytes(meta, length)) &&
       `its meta file is ${copy.generation === undefined ? 'missing' : 'damaged'}`,
