@@ -89,11 +89,11 @@ napi_value start(Napi::Env env, State& state, const Call& call) {
   return Napi::Number::New(env, static_cast<double>(state.background.start(call, callback.As<Napi::Function>())));
 }
 
-template <napi_value (*kAction)(Napi::Env, State&, const Call&)>
+template <napi_value (*kFunction)(Napi::Env, State&, const Call&)>
 napi_value withCall(napi_env env, napi_callback_info info) {
   Call call(env, info);
   State& state = *static_cast<State*>(call.data);
-  return call.check(state.plans) ? kAction(env, state, call) : static_cast<napi_value>(call.fault.toValue(env));
+  return call.check(state.plans) ? kFunction(env, state, call) : static_cast<napi_value>(call.fault.toValue(env));
 }
 
 napi_value applyToRuns(napi_env env, napi_callback_info info) {

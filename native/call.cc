@@ -63,7 +63,7 @@ bool RunsCall::check(const PlanTable& plans) {
   if (!plan || (*plan)->parts() != 1 || bytes == 0 || bytes > stride || stride > INT32_MAX) return false;
   const size_t inputs = (*plan)->inputs();
   const size_t outputs = (*plan)->buffers() - inputs;
-  work = {plan->get(), slots_, bytes, bytes, 0, nullptr, std::max<size_t>(1, number(kThreads)), false};
+  work = {plan->get(), slots_, bytes, bytes, 0, nullptr, std::max<size_t>(1, number(kThreads)), Action::kOverwrite};
   return outputs > 0 && readRun(kInputBlock, inputs, stride, slots_) &&
          readRun(kOutputBlock, outputs, stride, slots_ + inputs) &&
          !overlap(slots_[0], (inputs - 1) * stride + bytes, slots_[inputs], (outputs - 1) * stride + bytes);
@@ -93,12 +93,14 @@ bool Call::check(const PlanTable& plans) {
 
   work.slots = slots_;
   work.threads = std::max<size_t>(1, size(kThreads));
-  work.accumulate = size(kAccumulate) != 0;
+  work.action = static_cast<Action>(std::min(size(kAction), static_cast<size_t>(Action::kCompare)));
+  const bool compares = work.action == Action::kCompare;
+  if (compares && (work.plan->parts() > 1 || work.plan->buffers() == work.plan->inputs())) return refuse("shape");
   work.chunkBytes = size(kChunkBytes);
   if (work.chunkBytes == 0) work.chunkBytes = work.bufferBytes;
   if (work.chunkBytes != work.bufferBytes && work.bufferBytes % work.chunkBytes != 0) return refuse("chunks");
   if (work.chunkBytes % work.plan->parts() != 0) return refuse("parts");
-  if (!checkOverlap() || !readChecksums()) return false;
+  if ((!compares && !checkOverlap()) || !readChecksums()) return false;
   if (work.plan->parts() > 1 && work.bufferBytes > 0) spreadParts();
   return true;
 }
@@ -125,7 +127,8 @@ bool Call::readChecksums() {
   const napi_value view = arguments_[kChecksums];
   const size_t index = work.plan->buffers();
   napi_valuetype kind;
-  if (napi_typeof(env_, view, &kind) == napi_ok && kind == napi_undefined) return true;
+  if (work.action != Action::kCompare && napi_typeof(env_, view, &kind) == napi_ok && kind == napi_undefined)
+    return true;
 
   napi_typedarray_type type;
   size_t count;

@@ -10,7 +10,7 @@
 namespace shardsmith {
 
 // The order of the arguments, as in lib/native/addon.ts.
-enum Argument : size_t { kHandle, kThreads, kExtra, kChecksums, kSpanBytes, kChunkBytes, kAccumulate, kFirstBuffer };
+enum Argument : size_t { kHandle, kThreads, kExtra, kChecksums, kSpanBytes, kChunkBytes, kAction, kFirstBuffer };
 
 // Why a call was refused. lib/native turns it into an error. `buffer` counts inputs, then outputs, then checksums.
 struct Fault {

@@ -32,6 +32,7 @@ struct Pass {
   uint16_t quads;
   uint16_t pairs;
   uint16_t singles;
+  bool isDoubled;   // It has just two inputs, both singles, with the same coefficients: as in an update.
   bool sumsInputs;  // Outputs are always checksummed by their pass, but an input may be read by several.
 };
 

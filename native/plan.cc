@@ -86,6 +86,8 @@ Plan::Plan(const Matrix& matrix, size_t parts, const Kernels& kernels)
     pass.quads = static_cast<uint16_t>(layout.quads);
     pass.pairs = static_cast<uint16_t>(layout.pairs);
     pass.singles = static_cast<uint16_t>(step.inputs.size() - 4 * layout.quads - 2 * layout.pairs);
+    const auto first = layout.coefficients.begin();
+    pass.isDoubled = step.inputs.size() == 2 && pass.singles == 2 && std::equal(first, first + rows, first + rows);
     pass.sumsInputs = step.inputs.size() <= kMostSummedInputs &&
                       std::none_of(step.inputs.begin(), step.inputs.end(), [&](size_t slot) { return isSummed[slot]; });
     for (size_t slot : step.inputs) isSummed[slot] = isSummed[slot] || pass.sumsInputs;

@@ -12,18 +12,24 @@ export type Call = [
   checksums: Uint32Array | undefined,
   spanBytes: number,
   chunkBytes: number,
-  accumulate: number,
+  action: number,
   ...buffers: Uint8Array[],
 ];
 export const HANDLE = 0;
 export const EXTRA = 2;
 export const CHECKSUMS = 3;
 export const CHUNK_BYTES = 5;
+export const ACTION = 6;
 export const FIRST_BUFFER = 7;
+
+/** What happens to the products. A comparison takes two words as its checksums: see `Work` in native/job.h. */
+export const OVERWRITE = 0;
+export const ACCUMULATE = 1;
+export const COMPARE = 2;
 
 /** Why the addon refused a call. `buffer` counts inputs, then outputs, then the checksums. */
 export type Fault = [
-  kind: 'stale' | 'count' | 'type' | 'detached' | 'length' | 'overlap' | 'chunks' | 'parts',
+  kind: 'stale' | 'count' | 'shape' | 'type' | 'detached' | 'length' | 'overlap' | 'chunks' | 'parts',
   buffer: number,
   overlappedOrLength: number,
 ];

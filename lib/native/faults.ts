@@ -46,6 +46,8 @@ export function faultError([kind, index, other]: Fault, call: Call, shape: Shape
       return call[CHUNK_BYTES] === 0
         ? invalidArgument(`${argument}.length`, `a multiple of ${parts}`, length)
         : invalidArgument('chunkBytes', `a multiple of ${parts}`, call[CHUNK_BYTES]);
+    case 'shape':
+      return refusal('matrix', 'must have outputs, and one part, to compare them');
     default:
       return refusal('buffers', `must number ${inputs + outputs}`);
   }

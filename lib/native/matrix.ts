@@ -1,10 +1,21 @@
 import { availableParallelism } from 'node:os';
 import { checkBytes, checkInteger, checkOptions } from '../base/arguments.js';
 import { invalidArgument, throwIfAborted } from '../base/errors.js';
-import { addon, type Call, type CodingFunction, FIRST_BUFFER, HANDLE } from './addon.js';
+import {
+  ACCUMULATE,
+  ACTION,
+  addon,
+  type Call,
+  COMPARE,
+  type CodingFunction,
+  FIRST_BUFFER,
+  HANDLE,
+  OVERWRITE,
+} from './addon.js';
 import { bufferBytesOf, runInBackground, runInSlices } from './async.js';
 import { resolveBackend } from './backends.js';
 import { type BufferNamer, faultError, indexedName } from './faults.js';
+import { lengthOf } from './length.js';
 import { Place } from './runs.js';
 
 const MOST_COLUMNS = 1024;
@@ -14,6 +25,7 @@ const DEFAULT_THREADS = Math.min(CORES, 8);
 // A call that moves fewer bytes ends sooner on this thread than after a round trip through sleeping ones.
 const LEAST_BACKGROUND_BYTES = 2 ** 22;
 const NO_OPTIONS: ApplyOptions = {};
+const SYNC_REPORT = new Uint32Array(2);
 
 /** A matrix over GF(256), polynomial 0x11d. */
 export interface MatrixSpec {
@@ -46,6 +58,8 @@ export interface ApplyOptions {
   /** The size of a chunk: a multiple of `parts` that divides the buffers' length. Default: the whole buffer. */
   chunkBytes?: number;
 }
+
+export type CompareOptions = Pick<ApplyOptions, 'threads' | 'signal'>;
 
 /**
  * A matrix that is ready to multiply buffers of one length. A call checks all its arguments before it writes a byte.
@@ -94,14 +108,47 @@ export class Matrix {
   ): Promise<void> {
     try {
       this.#checkCall(inputs, outputs, options, name);
-      const call = this.#toCall(inputs, outputs, options);
-      const task = { call, signal: options.signal, invoke: (fn: CodingFunction) => this.#invoke(fn, call, name) };
-      const isLarge = bufferBytesOf(task) * this.#weight >= LEAST_BACKGROUND_BYTES;
-      // Slices never run at the same time, so calls that accumulate into the same outputs cannot lose an XOR.
-      return (isLarge && !options.accumulate && runInBackground(task)) || runInSlices(task);
+      return this.#runAsync(this.#toCall(inputs, outputs, options), options.signal, name);
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  /**
+   * The first offset at which `outputs` differ from what `apply` would write, or -1. It writes nothing, so the buffers
+   * may overlap. The matrix must have one part.
+   */
+  findMismatchSync(
+    inputs: readonly Uint8Array[],
+    outputs: readonly Uint8Array[],
+    options: CompareOptions = NO_OPTIONS,
+    name: BufferNamer = indexedName,
+  ): number {
+    this.#checkCall(inputs, outputs, options, name);
+    const call = this.#toComparison(inputs, outputs, options, SYNC_REPORT);
+    this.#invoke(addon.apply, call, name);
+    return mismatchIn(SYNC_REPORT, lengthOf(call[FIRST_BUFFER]));
+  }
+
+  async findMismatch(
+    inputs: readonly Uint8Array[],
+    outputs: readonly Uint8Array[],
+    options: CompareOptions = NO_OPTIONS,
+    name: BufferNamer = indexedName,
+  ): Promise<number> {
+    this.#checkCall(inputs, outputs, options, name);
+    const report = new Uint32Array(2);
+    const call = this.#toComparison(inputs, outputs, options, report);
+    const bufferBytes = lengthOf(call[FIRST_BUFFER]);
+    await this.#runAsync(call, options.signal, name);
+    return mismatchIn(report, bufferBytes);
+  }
+
+  #runAsync(call: Call, signal: AbortSignal | undefined, name: BufferNamer): Promise<void> {
+    const task = { call, signal, invoke: (fn: CodingFunction) => this.#invoke(fn, call, name) };
+    const isLarge = bufferBytesOf(task) * this.#weight >= LEAST_BACKGROUND_BYTES;
+    // Slices never run at the same time, so calls that accumulate into the same outputs cannot lose an XOR.
+    return (isLarge && call[ACTION] !== ACCUMULATE && runInBackground(task)) || runInSlices(task);
   }
 
   /** The addon checks the buffers themselves. */
@@ -123,9 +170,20 @@ export class Matrix {
     call[3] = checksums;
     call[4] = spanBytes === undefined ? 0 : checkInteger('spanBytes', spanBytes, 1);
     call[5] = chunkBytes === undefined ? 0 : checkInteger('chunkBytes', chunkBytes, 1);
-    call[6] = accumulate ? 1 : 0;
+    call[6] = accumulate ? ACCUMULATE : OVERWRITE;
     for (let i = 0; i < this.inputs; i++) call[FIRST_BUFFER + i] = inputs[i]!;
     for (let i = 0; i < this.outputs; i++) call[FIRST_BUFFER + this.inputs + i] = outputs[i]!;
+    return call;
+  }
+
+  #toComparison(
+    inputs: readonly Uint8Array[],
+    outputs: readonly Uint8Array[],
+    { threads }: CompareOptions,
+    report: Uint32Array,
+  ): Call {
+    const call = this.#toCall(inputs, outputs, { threads, checksums: report });
+    call[ACTION] = COMPARE;
     return call;
   }
 
@@ -141,6 +199,11 @@ export class Matrix {
     call[HANDLE] = this.#handle;
     return this.#invoke(fn, call, name);
   }
+}
+
+function mismatchIn(report: Uint32Array, bufferBytes: number): number {
+  const remaining = report[0]! + report[1]! * 2 ** 32;
+  return remaining === 0 ? -1 : bufferBytes - remaining;
 }
 
 function threadsFor({ threads }: ApplyOptions): number {

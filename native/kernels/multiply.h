@@ -14,9 +14,10 @@ constexpr size_t factorBytes(FactorForm form) { return form == FactorForm::kBitM
 
 enum class Mode {
   kPlain,
-  kFew,     // Each input has instructions of its own, which lets the CPU see its stride and prefetch it.
-  kSummed,  // With checksums.
-  kEdge,    // One vector or less.
+  kFew,      // Each input has instructions of its own, which lets the CPU see its stride and prefetch it.
+  kDoubled,  // For Pass::isDoubled.
+  kSummed,   // With checksums.
+  kEdge,     // One vector or less.
 };
 // Twice as many count as few where each takes under three GFNI products.
 constexpr size_t kFewInputs = 6;
@@ -81,6 +82,9 @@ class Sweep {
   // Returns where it stopped.
   INLINE size_t runBody(size_t start) {
     if (strip_.crcs) return body<Mode::kSummed>(start);
+    if constexpr (!kOnes) {
+      if (pass_.isDoubled) return body<Mode::kDoubled>(start);
+    }
     if constexpr ((kHasTwins || !kHasPairs) && kRows <= 4) {
       if (inputCount_ <= (kRows <= 2 || pass_.quads > 0 ? kMostFewInputs : kFewInputs)) return body<Mode::kFew>(start);
     }
@@ -137,7 +141,11 @@ class Sweep {
   INLINE void step(const Loop& loop, size_t at, size_t count, typename OutputSums::State* outputSums) {
     Totals<kMode> totals;
     UNROLLED for (auto& row : totals) { UNROLLED for (Vector& total : row) total = Isa::zero(); }
-    addInputs<kMode>(loop, at, count, totals);
+    if constexpr (kMode == Mode::kDoubled) {
+      addDoubled<kMode>(loop.factors, at, totals);
+    } else {
+      addInputs<kMode>(loop, at, count, totals);
+    }
 
     uint8_t* to[kRows];
     UNROLLED for (size_t row = 0; row < kRows; ++row) to[row] = outputs_[row] + at;
@@ -146,6 +154,20 @@ class Sweep {
       // Picking words out of the totals instead would keep the vector units busy.
       if constexpr (OutputSums::kReadsMemory) forgetMemory();
       UNROLLED for (size_t row = 0; row < kRows; ++row) OutputSums::add(outputSums[row], to[row], totals[row]);
+    }
+  }
+
+  // Adds the two inputs first, which halves the products.
+  template <Mode kMode>
+  INLINE void addDoubled(const uint8_t* factors, size_t at, Totals<kMode>& totals) {
+    typename Isa::Operand operands[kUnroll<kMode>];
+    UNROLLED for (auto& operand : operands) {
+      operand = Isa::split(Isa::add(Isa::load(inputs_[0] + at), Isa::load(inputs_[1] + at)));
+      at += kBytes;
+    }
+    UNROLLED for (auto& row : totals) {
+      const auto factor = nextFactor(factors);
+      UNROLLED for (size_t v = 0; v < kUnroll<kMode>; ++v) row[v] = Isa::multiplyAdd(row[v], factor, operands[v]);
     }
   }
 

@@ -81,6 +81,16 @@ test("errors use the caller's names for its buffers", () => {
   expect(() => new Matrix(SPEC).applySync([a, b], [c, d], {}, name)).toThrow('data.length must be 3');
 });
 
+test('a comparison takes buffers that overlap, or are empty, but not parts', () => {
+  const copy = new Matrix({ inputs: 1, outputs: 1, coefficients: Uint8Array.of(1) });
+  const bytes = Uint8Array.of(7, 7, 7, 8);
+  expect(copy.findMismatchSync([bytes.subarray(0, 3)], [bytes.subarray(1)])).toBe(2);
+  expect(copy.findMismatchSync([new Uint8Array(0)], [new Uint8Array(0)])).toBe(-1);
+  expect(() => copy.findMismatchSync([bytes], [bytes.subarray(1)])).toThrow('outputs[0] must have 4 bytes');
+  const halves = new Matrix({ inputs: 1, outputs: 1, parts: 2, coefficients: new Uint8Array(4) });
+  expect(() => halves.findMismatchSync([bytes], [bytes])).toThrow('one part');
+});
+
 test('a buffer must divide into its parts', () => {
   const matrix = new Matrix({ inputs: 1, outputs: 1, parts: 2, coefficients: new Uint8Array(4) });
   const apply = (bytes, options) => () => matrix.applySync(allocShards(1, bytes), allocShards(1, bytes), options);
@@ -137,6 +147,7 @@ test('no value crashes the addon, even when it is called directly', () => {
   const shapes = [
     [handle, 1, () => {}, undefined, 0, 0, 0, views[0], views[1]],
     [handle, 1, 0, views[4], 0, 0, 0, views[0], views[1]],
+    [handle, 1, 0, views[4], 0, 0, 2, views[0], views[1]],
     [handle, 1, 32, 32, views[0], 1, views[1], 1],
     [0, 1, 1, 1, views[3]],
     [views[0], 32, views[4]],

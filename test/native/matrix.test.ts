@@ -121,6 +121,42 @@ for (const backend of ALL_BACKENDS) {
       await check(halves, 1_500_006, { ...options, chunkBytes: 500_002 });
     });
 
+    test('codes two inputs with the same coefficients', async () => {
+      for (let outputs = 1; outputs <= 9; outputs++) {
+        const coefficients = Uint8Array.from([...cauchy(1, outputs)].flatMap((factor) => [factor, factor]));
+        for (const options of [{}, { accumulate: true }, { accumulate: true, hasChecksums: true }])
+          await check({ inputs: 2, outputs, coefficients, backend }, 2500, { ...options, skew: () => 5 });
+      }
+    });
+
+    test.each([
+      ['findMismatchSync', Buffer.from],
+      ['findMismatch', Buffer.from],
+      ['findMismatch', (shard) => shard],
+    ])('%s finds the first byte that differs, and writes none', async (method, place) => {
+      const random = seededRandom('mismatch');
+      for (const [k, m, length] of [
+        [1, 1, 1],
+        [10, 4, 9001],
+        [3, 100, 700],
+        [4, 3, 900_001],
+      ]) {
+        const matrix = new Matrix(reedSolomon(k, m));
+        const shards = allocShards(k + m, length).map((shard, index) => place(shard.fill(seededBytes(index, 1009))));
+        const [inputs, outputs] = [shards.slice(0, k), shards.slice(k)];
+        matrix.applySync(inputs, outputs);
+        expect(await matrix[method](inputs, outputs)).toBe(-1);
+        const offsets = new Set([length - 1, ...[0, 1, 2].map(() => random.int(0, length - 1)), 0]);
+        for (const offset of [...offsets].sort((a, b) => b - a).flatMap((at) => (at > 1 ? [at, at - 1] : [at]))) {
+          random.pick(shards)[offset] ^= 0x10;
+          expect(await matrix[method](inputs, outputs)).toBe(offset);
+        }
+        const digests = shards.map(sha256);
+        await matrix[method](inputs, outputs);
+        expect(shards.map(sha256)).toEqual(digests);
+      }
+    });
+
     test('codes calls too large for the cache', async () => {
       await check(reedSolomon(2, 2), 9_000_001, { hasChecksums: true, isShared: true, skew: () => 16, threads: 1 });
     });
