@@ -134,9 +134,15 @@ function choose(groups: FoundGroup[], survey: Survey, { acceptLargest }: FindOpt
     throw new ShardsmithError('ERR_UNSUPPORTED_VERSION', message, { version: newer[0] });
   }
   // A range, or a tiny file, can be read from fewer than k shards. So stale ones must not win by a mere majority.
-  if (others.length === 0 || acceptLargest) return largest;
-  const message = `no group has enough shards: ${summarize(groups)}`;
-  throw new ShardsmithError('ERR_UNRECOVERABLE', message, { groups: groups.map(describeFound) });
+  // Nor may they win because the current ones, which outnumber them, cannot be read just now.
+  const unreadable = [...survey.unlisted, ...survey.places.filter(({ name }) => parseShardName(name))].flatMap(
+    ({ error }) => (error && error.code !== 'ERR_NOT_FOUND' ? error : []),
+  );
+  const isUnrivalled = others.length === 0 && unreadable.length <= (largest?.copies.length ?? Infinity);
+  if (isUnrivalled || acceptLargest) return largest;
+  const [cause] = unreadable;
+  const message = `no group has enough shards: ${summarize(groups)}${cause ? `; ${cause.message}` : ''}`;
+  throw new ShardsmithError('ERR_UNRECOVERABLE', message, { groups: groups.map(describeFound) }, { cause });
 }
 
 function nothingFound(areas: readonly SearchArea[], survey: Survey, set: string | undefined): ShardsmithError {

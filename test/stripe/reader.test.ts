@@ -357,6 +357,16 @@ test('finding nothing says what was sought, and where', async () => {
   );
 });
 
+test('a lone stale shard is not read because the current ones cannot be', async () => {
+  const [current, stale] = [await writeGroup(600), await writeGroup(601)];
+  const targets = [stale.targets[0], ...current.targets.slice(1)];
+  for (const target of targets.slice(1)) target.on('open', () => Promise.reject(systemError('EIO')));
+  await expect(openStripedReader(targets)).rejects.toMatchObject({
+    code: 'ERR_UNRECOVERABLE',
+    message: expect.stringContaining('EIO'),
+  });
+});
+
 test('a name picks one of several sets, and without it the reader refuses to', async () => {
   const [first, second] = [await writeGroup(10, { name: 'a' }), await writeGroup(20, { name: 'a.b' })];
   const targets = [...first.targets, ...second.targets];

@@ -153,8 +153,9 @@ async function readRun(code, seed) {
   ).toEqual(targets.map(() => 0));
 
   // Now the faults meet the search for shards too. Whatever is rebuilt must be the original.
-  const isMostlyStale =
-    targets.filter((target, i) => shardIn(target) === shardIn(staleTargets[i])).length >= group.dataShards;
+  const staleCount = targets.filter((target, i) => shardIn(target) === shardIn(staleTargets[i])).length;
+  const rivalCount = targets.filter(shardIn).length - staleCount;
+  const isMostlyStale = staleCount >= Math.min(group.dataShards, Math.max(1, rivalCount));
   const [shard, spare] = [random.pick(harmed) ?? 0, new MemoryTarget()];
   const rebuilt = await clock
     .run(reconstruct(targets, { [shard]: spare }, { clock, timeoutMs: 1000 }))
