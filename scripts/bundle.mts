@@ -54,11 +54,7 @@ for (const entry of entries) {
   // Named one by one, because that is how `import` finds the names of a CommonJS module.
   const lines = isCommand
     ? ['#!/usr/bin/env node', load]
-    : [
-        "Object.defineProperty(exports, '__esModule', { value: true });",
-        `const entry = ${load}`,
-        ...exportedNames(entry).map((name) => `exports.${name} = entry.${name};`),
-      ];
+    : [`const entry = ${load}`, ...exportedNames(entry).map((name) => `exports.${name} = entry.${name};`)];
   mkdirSync(dirname(join(projectRoot, entry)), { recursive: true });
   writeFileSync(join(projectRoot, entry), `${lines.join('\n')}\n`, { mode: isCommand ? 0o755 : 0o644 });
 }

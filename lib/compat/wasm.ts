@@ -87,6 +87,3 @@ export class ReedSolomonErasure {
     return ReedSolomonErasure.RESULT_OK;
   }
 }
-
-// For default imports that a compiler or a bundler has turned into `require(...).default`.
-export default { ReedSolomonErasure };

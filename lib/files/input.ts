@@ -1,4 +1,5 @@
 import { open } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 import { checkBytes, checkText } from '../base/arguments.js';
 import { unlessAborted } from '../base/clock.js';
@@ -68,7 +69,9 @@ async function openFile(path: string, signal?: AbortSignal): Promise<Input> {
 
 function streamInput(source: AsyncIterable<Uint8Array>, signal?: AbortSignal): Input {
   holdErrors(source);
-  const chunks = source[Symbol.asyncIterator]();
+  // Destroying a server's request would close its connection before the server could answer with the error.
+  const request = source instanceof Readable && (source as IncomingMessage).method ? source : undefined;
+  const chunks = request?.iterator({ destroyOnReturn: false }) ?? source[Symbol.asyncIterator]();
   return {
     async pour(writer, onBytes) {
       for (;;) {
@@ -79,8 +82,13 @@ function streamInput(source: AsyncIterable<Uint8Array>, signal?: AbortSignal): I
       }
     },
     async close() {
-      if (source instanceof Readable) source.destroy();
-      else chunks.return?.().catch(() => {}); // It waits for the pending chunk, which may never come.
+      if (source instanceof Readable && !request) source.destroy();
+      // Not awaited: it waits for the pending chunk, which may never come.
+      else
+        chunks.return?.().then(
+          () => request?.resume(),
+          () => {},
+        );
     },
   };
 }

@@ -11,7 +11,7 @@ it.each([
     import whole, { ${name} as named } from 'shardsmith/compat/${adapter}';
     import { createRequire } from 'node:module';
     const required = createRequire(process.cwd() + '/')('shardsmith/compat/${adapter}');
-    console.log(named !== undefined && [whole, required, required.default].every((api) => api.${name} === named));`;
+    console.log(named !== undefined && [whole, required].every((api) => api.${name} === named));`;
   const options = { cwd: join(__dirname, '../..'), encoding: 'utf8' };
   expect(execFileSync(process.execPath, ['--input-type=module', '-e', script], options)).toBe('true\n');
 });

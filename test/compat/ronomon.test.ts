@@ -135,7 +135,7 @@ it('XORs a range', () => {
 
 describe.skipIf(!theirs)('against @ronomon/reed-solomon', () => {
   it('has the same exports, and the same context for every shape', () => {
-    expect(Object.keys(ours.default).sort()).toEqual(Object.keys(theirs).sort());
+    expect(Object.keys(ours).sort()).toEqual(Object.keys(theirs).sort());
     for (let k = 1; k <= theirs.MAX_K; k++) {
       for (let m = 1; m <= theirs.MAX_M; m++) expect(ours.create(k, m).equals(theirs.create(k, m))).toBe(true);
     }

@@ -152,6 +152,3 @@ export function search(...args: []): void {
   });
   process.stdout.write(`static const int PARAMETERS[${MAX_K}][${MAX_M}][7] = {\n${blocks.join(',\n')}\n};\n`);
 }
-
-// For default imports that a compiler or a bundler has turned into `require(...).default`.
-export default { MAX_K, MAX_M, create, encode, search, XOR };

@@ -32,7 +32,9 @@ export function loadDependency<T>(name: string, load: () => T): T {
   } catch (cause) {
     const isAbsent = hasSystemCode(cause, 'MODULE_NOT_FOUND');
     const fault = isAbsent ? 'is not installed' : `does not load (${(cause as Error).message})`;
-    const message = `this store needs the package ${name}, which ${fault}: run "npm install ${name}"`;
+    // Each driver is used through Kysely, which is left out together with it.
+    const packages = name === 'kysely' ? name : `${name} kysely`;
+    const message = `this store needs the package ${name}, which ${fault}: run "npm install ${packages}"`;
     throw new ShardsmithError('ERR_MISSING_DEPENDENCY', message, { package: name }, { cause });
   }
 }

@@ -19,8 +19,8 @@ const ERROR_CODES: [RegExp, ErrorCode][] = [
 ];
 
 export function openPostgres(url: string, timeoutMs: number): Database {
-  const { Kysely, PostgresDialect, sql } = loadKysely();
   const pg = loadDependency<Driver>('pg', () => require('pg'));
+  const { Kysely, PostgresDialect, sql } = loadKysely();
   const schema = new URLSearchParams(url.split('?')[1]).get('schema') ?? DEFAULT_SCHEMA;
   const location = describe(pg, url, schema);
   const kysely = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: createPool(pg, url, timeoutMs) }) });

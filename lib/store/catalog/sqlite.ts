@@ -24,8 +24,8 @@ const ERROR_CODES: Record<number, ErrorCode> = {
 };
 
 export async function openSqlite(location: string, mayCreate: boolean): Promise<Database> {
-  const { Kysely, SqliteDialect, sql } = loadKysely();
   const driver = loadDependency<Driver>('@photostructure/sqlite', () => require('@photostructure/sqlite'));
+  const { Kysely, SqliteDialect, sql } = loadKysely();
   const directory = resolve(location);
   const path = join(directory, CATALOG_FILE);
   if (mayCreate) await withContext(`cannot create ${directory}`, () => makeDirectory(directory));
