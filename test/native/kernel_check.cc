@@ -1,5 +1,7 @@
 // Compares every backend that this CPU, or its emulator, offers with scalar arithmetic. Prints those that agree.
 // scripts/test-kernels.mts builds it for the CPUs on which Node cannot be run.
+#include <sys/mman.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -37,7 +39,7 @@ uint32_t crcOf(const uint8_t* bytes, size_t count) {
   return ~crc;
 }
 
-enum Kind { kCauchy, kRandom, kOnes, kKinds };
+enum Kind { kCauchy, kRandom, kOnes, kEqualColumns, kKinds };
 
 struct Case {
   size_t columns, rows, bytes;
@@ -49,8 +51,9 @@ Bytes coefficientsOf(const Case& test) {
   Bytes coefficients;
   for (size_t row = 0; row < test.rows; ++row) {
     for (size_t column = 0; column < test.columns; ++column) {
-      if (test.kind == kCauchy) coefficients.push_back(invert(static_cast<unsigned>((test.columns + row) ^ column)));
-      if (test.kind != kCauchy) coefficients.push_back(static_cast<uint8_t>(below(test.kind == kOnes ? 2 : 256)));
+      const uint8_t cauchy = invert(static_cast<unsigned>((test.columns + row) ^ column));
+      const size_t byKind[kKinds] = {cauchy, below(256), below(2), row + 2};
+      coefficients.push_back(static_cast<uint8_t>(byKind[test.kind]));
     }
   }
   return coefficients;
@@ -98,6 +101,28 @@ bool agreesOnCrcs(const Kernels& kernels) {
   return true;
 }
 
+// Crashes if a kernel, or ISA-L's assembly, touches a byte before or after a buffer.
+void runBetweenGuards(const Kernels& kernels) {
+  constexpr size_t kColumns = 3, kMostRows = 8, kBlock = 65536;
+  void* const memory =
+      mmap(nullptr, (2 * (kColumns + kMostRows) + 1) * kBlock, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const auto blockOf = [&](size_t buffer) { return static_cast<uint8_t*>(memory) + (2 * buffer + 1) * kBlock; };
+  for (size_t i = 0; i < kColumns + kMostRows; ++i) mprotect(blockOf(i), kBlock, PROT_READ | PROT_WRITE);
+  for (size_t rows = 1; rows <= kMostRows; ++rows) {
+    const Plan plan({rows, kColumns, coefficientsOf({kColumns, rows, 0, kCauchy, false, false, false}).data()}, 1,
+                    kernels);
+    for (size_t bytes = 1; bytes < 4000; bytes += 1 + bytes / 64) {
+      for (size_t start : {size_t{0}, kBlock - bytes}) {
+        uint8_t* slots[kColumns + kMostRows];
+        uint32_t crcs[kColumns + kMostRows] = {};
+        for (size_t i = 0; i < kColumns + rows; ++i) slots[i] = blockOf(i);
+        plan.apply({slots, start, bytes, nullptr, false, false});
+        plan.apply({slots, start, bytes, crcs, true, false});
+      }
+    }
+  }
+}
+
 }  // namespace
 
 int main() {
@@ -118,6 +143,7 @@ int main() {
       fprintf(stderr, "%s gives a wrong CRC32C\n", backend.name);
       return EXIT_FAILURE;
     }
+    runBetweenGuards(*backend.kernels);
     printf("%s\n", backend.name);
   }
 }
