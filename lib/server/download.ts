@@ -1,7 +1,6 @@
 import { constants } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
-import type { ServerResponse } from 'node:http';
-import parseRange from 'range-parser';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { hasSystemCode } from '../base/disk.js';
 import { ShardsmithError } from '../base/errors.js';
 import { type Exchange, Refusal } from './exchange.js';
@@ -24,13 +23,11 @@ export async function sendShard(exchange: Exchange, path: string): Promise<void>
     const stats = await file.stat();
     if (!stats.isFile()) throw notAFile();
     const { size } = stats;
-    const ranges = parseRange(size, request.headers.range ?? '');
-    if (ranges === -1) {
+    const range = rangeOf(request, size);
+    if (range === 'unsatisfiable') {
       response.writeHead(416, { 'content-range': `bytes */${size}`, 'content-length': 0 }).end();
       return;
     }
-    // HTTP lets a server answer other kinds of range with the whole.
-    const range = ranges !== -2 && ranges.type === 'bytes' && ranges.length === 1 ? ranges[0] : undefined;
     const { start, end } = range ?? { start: 0, end: size - 1 };
     if (range) response.setHeader('content-range', `bytes ${start}-${end}/${size}`);
     response.writeHead(range ? 206 : 200, {
@@ -43,6 +40,17 @@ export async function sendShard(exchange: Exchange, path: string): Promise<void>
   } finally {
     await file.close();
   }
+}
+
+/** The one range that is asked for (RFC 9110, section 14). Any other request is answered with the whole. */
+function rangeOf({ method, headers }: IncomingMessage, size: number) {
+  // A shard has no validator, so no If-Range can match.
+  if (method !== 'GET' || headers['if-range']) return undefined;
+  const [, first, last] = /^bytes=(\d*)-(\d*)$/i.exec(headers.range ?? '') ?? [];
+  if (!first && !last) return undefined;
+  const start = first ? Number(first) : Math.max(0, size - Number(last));
+  const end = Math.min(size - 1, first && last ? Number(last) : size);
+  return start <= end ? { start, end } : 'unsatisfiable';
 }
 
 async function sendBytes({ response, metrics }: Exchange, file: FileHandle, from: number, to: number): Promise<void> {

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { type ErrorCode, ShardsmithError } from '../base/errors.js';
 import type { Metrics } from './metrics.js';
 
-/** How long the rest of a refused body is read and dropped. Closing at once could lose the reply to a reset. */
+/** How long the rest of an unwanted body is read and dropped. Closing at once could lose the reply to a reset. */
 const LINGER_MS = 2000;
 
 const STATUSES: Partial<Record<ErrorCode, number>> = {
@@ -48,13 +48,16 @@ export function sendJson(response: ServerResponse, status: number, body: object)
   sendText(response, status, 'application/json', `${JSON.stringify(body)}\n`);
 }
 
-export function sendError({ request, response }: Exchange, status: number, code: ErrorCode, message: string): void {
+export function sendError(response: ServerResponse, status: number, code: ErrorCode, message: string): void {
   if (response.headersSent) {
     response.destroy();
     return;
   }
   if (status === 401) response.setHeader('www-authenticate', 'Bearer');
   sendJson(response, status, { code, message });
+}
+
+export function discardBody(request: IncomingMessage): void {
   request.resume();
   if (!request.complete) setTimeout(() => request.complete || request.socket.destroy(), LINGER_MS).unref();
 }

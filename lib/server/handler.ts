@@ -10,7 +10,8 @@ import { DirectoryTarget } from '../targets/directory.js';
 import { IDLE_HEADER, NODE_HEADER } from '../targets/node/protocol.js';
 import { ensureSecret } from '../targets/node/secret.js';
 import { type Grant, judgeToken } from '../targets/node/token.js';
-import { type Exchange, Refusal, sendError, statusOf } from './exchange.js';
+import { discardBody, type Exchange, Refusal, sendError, statusOf } from './exchange.js';
+import { Leftovers } from './leftovers.js';
 import { Metrics } from './metrics.js';
 import { findOperation, type NodeState } from './operations.js';
 
@@ -51,7 +52,9 @@ export async function createNodeHandler(directory: string, options: NodeHandlerO
     await makeDirectory(target.location);
     return checkId(options.id ?? (await deriveId(target.location)));
   });
-  const node: NodeState = { id, target, idleTimeoutMs, maxShardBytes, uploads: new Map() };
+  const leftovers = new Leftovers(target);
+  await leftovers.sweepIfDue();
+  const node: NodeState = { id, target, idleTimeoutMs, maxShardBytes, leftovers, uploads: new Map() };
   const metrics = new Metrics();
 
   const handle = async (request: IncomingMessage, response: ServerResponse) => {
@@ -70,9 +73,12 @@ export async function createNodeHandler(directory: string, options: NodeHandlerO
       const error = await explain(thrown, operationName, target);
       const status = statusOf(error);
       // Clients have no business with the node's own paths.
-      sendError(exchange, status, error.code, error.message.replaceAll(target.location + sep, ''));
-      if (status >= 500) options.onError?.(error);
+      const message = error.message.replaceAll(target.location + sep, '').replaceAll(target.location, 'the directory');
+      sendError(response, status, error.code, message);
+      // A 403 is the file system's refusal, as when a failing disk has turned read-only.
+      if (status >= 500 || status === 403) options.onError?.(error);
     }
+    discardBody(request);
     metrics.countRequest(operationName, response.statusCode, (performance.now() - startedAt) / 1000);
   };
   return Object.assign(handle, { id, secretFile });

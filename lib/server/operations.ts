@@ -7,6 +7,7 @@ import { MAX_PAGE_NAMES, type Page } from '../targets/node/protocol.js';
 import type { Grant } from '../targets/node/token.js';
 import { sendShard } from './download.js';
 import { type Exchange, Refusal, sendJson, sendText } from './exchange.js';
+import { checkLastingName, type Leftovers } from './leftovers.js';
 import { METRICS_TYPE } from './metrics.js';
 import { receiveShard } from './upload.js';
 
@@ -19,6 +20,7 @@ export interface NodeState {
   target: DirectoryTarget;
   idleTimeoutMs: number;
   maxShardBytes: number;
+  leftovers: Leftovers;
   /** The open uploads whose clients send signs of life, by `uploadKey`. */
   uploads: Map<string, Exchange>;
 }
@@ -80,9 +82,10 @@ function shardOperation(node: NodeState, exchange: Exchange, name: string): Oper
       return { name: 'read', grants: [{ mode: 'read', name }], run: () => sendShard(exchange, path) };
     case 'PUT':
       return change('upload', [{ mode: 'write', name }], 201, async () => {
+        checkLastingName(name);
         const key = uploadKey(name, query.get('upload'));
         if (query.has('upload')) node.uploads.set(key, exchange);
-        await receiveShard(exchange, path, node.maxShardBytes).finally(() => node.uploads.delete(key));
+        await receiveShard(exchange, path, node.maxShardBytes, node.leftovers).finally(() => node.uploads.delete(key));
       });
     case 'DELETE':
       return change('delete', [{ mode: 'delete', name }], 204, () => node.target.delete(name));
@@ -92,7 +95,7 @@ function shardOperation(node: NodeState, exchange: Exchange, name: string): Oper
         return change('keep-alive', [{ mode: 'write', name }], 204, async () => restartIdleTime(node, key));
       }
       if (!query.has('rename-to')) throw invalidArgument('the query', 'rename-to or keep-alive', String(query));
-      const to = checkName(query.get('rename-to'));
+      const to = checkLastingName(checkName(query.get('rename-to')));
       const grants: Grant[] = [
         { mode: 'delete', name },
         { mode: 'write', name: to },

@@ -4,13 +4,17 @@ import { finished } from 'node:stream';
 import { totalBytes } from '../base/buffers.js';
 import { readAll } from '../base/disk.js';
 import { DurableFile } from '../base/durable-file.js';
-import { invalidArgument, ShardsmithError } from '../base/errors.js';
+import { ShardsmithError } from '../base/errors.js';
+import { checkMode } from '../targets/names.js';
 import { type Exchange, Refusal } from './exchange.js';
+import type { Leftovers } from './leftovers.js';
 import { ShardCheck } from './shard-check.js';
 
 /** What may pile up for one upload while its last batch is being written. */
 const BATCH_BYTES = 256 * 1024;
 const BATCH_CHUNKS = 1024;
+/** Data shards hold users' plain bytes, and the machine's other accounts have no token. */
+const OWNER_ONLY = 0o600;
 
 /** The body in batches. If it breaks off, all that did arrive comes before the error. */
 async function* batchesOf(request: IncomingMessage): AsyncGenerator<Buffer[]> {
@@ -50,18 +54,22 @@ async function* batchesOf(request: IncomingMessage): AsyncGenerator<Buffer[]> {
 }
 
 /** Stores the request's body at `path`, and resolves once it is checked and durable. */
-export async function receiveShard(exchange: Exchange, path: string, maxBytes: number): Promise<void> {
+export async function receiveShard(
+  exchange: Exchange,
+  path: string,
+  maxBytes: number,
+  leftovers: Leftovers,
+): Promise<void> {
   const { request, response, query, metrics } = exchange;
-  const mode = query.get('mode') ?? 'new';
-  if (mode !== 'new' && mode !== 'replace' && mode !== 'live') {
-    throw invalidArgument('mode', 'new, replace or live', mode);
-  }
+  const mode = checkMode(query.get('mode') ?? 'new');
   const checkSize = (bytes: number) => {
     if (bytes > maxBytes) throw new Refusal(413, 'ERR_NO_SPACE', `this node takes shards of up to ${maxBytes} bytes`);
   };
   checkSize(Number(request.headers['content-length'] ?? 0));
 
-  const file = await DurableFile.create(path, mode);
+  void leftovers.sweepIfDue();
+  const file = await DurableFile.create(path, mode, OWNER_ONLY);
+  leftovers.inUse.add(file.writtenPath);
   metrics.openUploads++;
   try {
     if (request.headers.expect) response.writeContinue();
@@ -82,6 +90,7 @@ export async function receiveShard(exchange: Exchange, path: string, maxBytes: n
     await file.abort();
     throw error;
   } finally {
+    leftovers.inUse.delete(file.writtenPath);
     metrics.openUploads--;
   }
 }

@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { encodeFile, openStripedReader, openTarget, reconstruct } from '../../lib/index.js';
 import { seededBytes } from '../support/bytes.js';
-import { CLI, runCli } from '../support/cli.js';
+import { CLI, runCli, startCli } from '../support/cli.js';
 import { scratchDirectory } from '../support/files.js';
 import { snapshot } from '../support/groups.js';
 import { nodeProcess, SECRET } from '../support/nodes.js';
@@ -28,6 +28,22 @@ test('m nodes are killed in mid-read, and the bytes are right', async () => {
   }
   expect(Buffer.concat(chunks).equals(bytes)).toBe(true);
   expect(reader.statistics.degradedStripes).toBeGreaterThan(10);
+});
+
+test('a node that is stopped under a writer or a reader holds neither up, nor keeps its process alive', async () => {
+  const { nodes } = await startNodes(3);
+  const [urls, env] = [nodes.map(({ url }) => url), { SHARDSMITH_SECRET: SECRET }];
+  const writer = startCli(['encode', '-', '--code', 'rs-2-4', '--timeout', '3s', '--to', ...urls], { env });
+  await new Promise((resolve) => writer.child.stdin.write(bytes, resolve));
+  nodes[2].kill('SIGSTOP');
+  writer.child.stdin.end(bytes);
+  expect(await writer.finished).toMatchObject({ code: 0, stderr: expect.stringContaining('shard 2 is missing') });
+
+  // With this deadline, a reader that waited for the node would outlast the test.
+  const reader = startCli(['decode', urls[0], urls[1], '--timeout', '1h', '--out', '-'], { env });
+  reader.child.stdout.once('data', () => nodes[1].kill('SIGSTOP'));
+  const read = await reader.finished;
+  expect([read.code, read.bytes.equals(Buffer.concat([bytes, bytes]))]).toEqual([0, true]);
 });
 
 test('one target is killed in mid-repair, and the others finish', async () => {

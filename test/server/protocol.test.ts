@@ -227,6 +227,8 @@ test('beyond loopback it needs TLS, which works with a private CA', async () => 
   const [target, shard] = [await openTarget(url, { secret: SECRET, ca }), await someShard(300_000)];
   await upload(target, 'a', shard);
   expect((await download(target, 'a')).equals(shard)).toBe(true);
+  // The pool now holds a connection that only the other target trusts.
+  await expect(namesOf(untrusting)).rejects.toThrow(/certificate/);
 });
 
 test("the handler runs in the user's own server, and reports health, capacity and metrics", async () => {

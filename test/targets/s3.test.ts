@@ -1,4 +1,5 @@
 import { text } from 'node:stream/consumers';
+import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { openTarget } from '../../lib/index.js';
 import { MAX_PARTS } from '../../lib/targets/s3/object-writer.js';
@@ -113,6 +114,16 @@ describe('with a faulty server', () => {
     });
     await upload(target, 'a', Buffer.from('x'));
     expect(stored).toHaveLength(1);
+  });
+
+  test('keys that never come are a timeout, and keys that cannot be sent are not shown', async () => {
+    const endpoint = await mockServer((_, response) => response.end());
+    const failure = async (credentials) =>
+      namesOf(await openTarget('s3://bucket', { timeoutMs: 200, s3: { endpoint, credentials } })).catch((e) => e);
+    expect((await failure(() => new Promise(() => {}))).code).toBe('ERR_TIMEOUT');
+    const error = await failure({ ...S3_KEYS, sessionToken: 'hunter2\nhunter3' });
+    expect(error.code).toBe('ERR_ACCESS_DENIED');
+    expect(inspect(error)).not.toContain('hunter');
   });
 
   test.each([

@@ -8,8 +8,11 @@ import { invalidArgument, ShardsmithError, throwIfAborted } from '../../base/err
 import type { TargetOptions } from '../options.js';
 
 const DEFAULT_CONNECT_TIMEOUT_MS = 10_000;
-const SPARE_CONNECTION_MS = 15_000;
 const MAX_TEXT_BYTES = 64 * 1024 * 1024;
+
+// One pool for the process. A pool for each target would let a loop of calls on one URL use up a node's connections.
+const POOL = { keepAlive: true, noDelay: true, timeout: 15_000, maxFreeSockets: 64 };
+const AGENTS = { http: new http.Agent(POOL), https: new https.Agent(POOL) };
 
 export interface HttpRequest {
   method: string;
@@ -31,9 +34,8 @@ export type Receiver<T> = (response: IncomingMessage) => Promise<T>;
 
 /** Requests to one server, over kept-alive connections and within deadlines. */
 export class HttpClient {
-  private readonly timeoutMs: number;
+  readonly timeoutMs: number;
   private readonly connectTimeoutMs: number;
-  private agent?: http.Agent;
   private ca?: string | Buffer;
 
   /** `location` names the server in errors. `caFile` serves when the options hold no `ca`. */
@@ -45,7 +47,9 @@ export class HttpClient {
     const { timeoutMs = DEFAULT_TIMEOUT_MS, connectTimeoutMs = DEFAULT_CONNECT_TIMEOUT_MS } = options;
     this.timeoutMs = checkInteger('timeoutMs', timeoutMs, 1);
     this.connectTimeoutMs = checkInteger('connectTimeoutMs', connectTimeoutMs, 1);
-    this.ca = options.ca;
+    const { ca } = options;
+    if (ca !== undefined && !String(ca).includes('-----BEGIN')) throw invalidArgument('ca', 'certificates in PEM', ca);
+    this.ca = ca;
   }
 
   /** Sends a whole request. `receive` must read the response to its end, or throw. */
@@ -86,9 +90,8 @@ export class HttpClient {
   }
 
   private open({ method, url, headers, once }: HttpRequest): Call {
-    const transport = url.protocol === 'https:' ? https : http;
-    this.agent ??= new transport.Agent({ keepAlive: true, noDelay: true, timeout: SPARE_CONNECTION_MS });
-    const request = transport.request(url, { method, headers, ca: this.ca, agent: once ? false : this.agent });
+    const [transport, pool] = url.protocol === 'https:' ? [https, AGENTS.https] : [http, AGENTS.http];
+    const request = transport.request(url, { method, headers, ca: this.ca, agent: once ? false : pool });
     request.once('socket', (socket) => {
       if (request.reusedSocket) return;
       const timeoutMs = this.connectTimeoutMs;

@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { checkText } from '../../base/arguments.js';
 import { hasSystemCode } from '../../base/disk.js';
 import { DurableFile } from '../../base/durable-file.js';
 import { hasCode, ShardsmithError, withContext } from '../../base/errors.js';
@@ -16,7 +15,11 @@ function secretFile(): string {
 /** Space around a secret is no part of it: files end in a newline. */
 function givenSecret(option: string | undefined): string | undefined {
   if (option === undefined) return process.env.SHARDSMITH_SECRET?.trim() || undefined;
-  return checkText('secret', typeof option === 'string' ? option.trim() : typeof option);
+  if (typeof option === 'string' && option.trim() !== '') return option.trim();
+  // Not `invalidArgument`, which would show the value.
+  throw new ShardsmithError('ERR_INVALID_ARGUMENT', 'secret must be a string that is not empty', {
+    argument: 'secret',
+  });
 }
 
 async function readSecret(file: string): Promise<string> {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { AwsV4Signer } from 'aws4fetch';
-import { sleep } from '../../base/clock.js';
+import { sleep, withDeadline } from '../../base/clock.js';
 import { type ErrorCode, invalidArgument, ShardsmithError, withContext } from '../../base/errors.js';
 import { HttpClient, parseHttpUrl, type Receiver, readText, ServerClock, toQuery } from '../http/client.js';
 import { RANGE_NOT_SATISFIABLE, RangeHandle } from '../http/ranges.js';
@@ -129,7 +129,11 @@ export class Bucket {
   private async sign({ method, key, query = {}, headers, body, signal }: S3Request) {
     // With the body's hash signed, the server refuses bytes that were damaged on the way.
     const bodyHash = createHash('sha256').update(body ?? '');
-    const { accessKeyId, secretAccessKey, sessionToken } = await this.findCredentials();
+    const { accessKeyId, secretAccessKey, sessionToken } = await withDeadline(
+      this.findCredentials(),
+      `finding the keys for s3://${this.name}`,
+      { signal, timeoutMs: this.http.timeoutMs },
+    );
     const signed = await withContext(`cannot sign a request for ${this.describe(key)}`, async () =>
       new AwsV4Signer({
         accessKeyId,
@@ -151,7 +155,11 @@ export class Bucket {
     let reason = 'set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY';
     try {
       const found = typeof this.credentials === 'function' ? await this.credentials() : this.credentials;
-      if (found?.accessKeyId && found.secretAccessKey) return found;
+      if (found?.accessKeyId && found.secretAccessKey) {
+        // The error for a header that cannot be sent would quote it.
+        if (/^[!-~]+$/.test(found.accessKeyId + (found.sessionToken ?? ''))) return found;
+        reason = 'the key id or the session token holds a space, a line break or a character beyond ASCII';
+      }
     } catch (error) {
       reason = String(error);
     }
