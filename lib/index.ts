@@ -1,8 +1,7 @@
-export type { Clock } from './base/clock.js';
+export type { CallOptions, Clock, WaitOptions } from './base/clock.js';
 export { type ErrorCode, ShardsmithError } from './base/errors.js';
 export {
   allocShards,
-  type CallOptions,
   type ChecksumOptions,
   type CodeDefinition,
   type CodeDescription,
@@ -10,23 +9,29 @@ export {
   type CoderOptions,
   createCoder,
   describeCode,
+  type Hints,
   listBackends,
   type PlanOptions,
   type ReadPlan,
   registerCode,
   type ShardRead,
+  type Shards,
+  type ShardsWithGaps,
   type Survival,
 } from './coder/index.js';
 export { join, split } from './compat/split.js';
 export { type BufferOptions, decodeBuffer, encodeBuffer } from './files/buffers.js';
 export { type DecodeFileOptions, type DecodeResult, decodeFile } from './files/decode-file.js';
 export { type EncodeFileOptions, encodeFile } from './files/encode-file.js';
-export type { Locations } from './files/locations.js';
+export type { InputSource } from './files/input.js';
+export type { LocationOptions, Locations, SearchOptions, Unreadable } from './files/locations.js';
+export type { OutputOptions, OutputSink } from './files/output.js';
 export { type RepairFileOptions, type RepairResult, repairFile } from './files/repair-file.js';
 export { type ShardReport, type VerifyFileOptions, type VerifyResult, verifyFile } from './files/verify-file.js';
-export type { Progress } from './repair/pacer.js';
+export type { PassOptions, Progress } from './repair/pacer.js';
 export type { RebuildResult } from './repair/rebuild.js';
 export { type ReconstructOptions, reconstruct } from './repair/reconstruct.js';
+export type { GroupSummary } from './stripe/find-group.js';
 export type { GroupOptions } from './stripe/group.js';
 export { type OpenReaderOptions, openStripedReader } from './stripe/open-reader.js';
 export type { WriteOptions, WriteResult } from './stripe/shard-set.js';
@@ -39,7 +44,7 @@ export { createStripedWriter, StripedWriter } from './stripe/striped-writer.js';
 export { TargetHealth } from './stripe/target-health.js';
 export { DirectoryTarget } from './targets/directory.js';
 export { MemoryTarget } from './targets/memory.js';
-export { openTarget, type TargetOptions } from './targets/open.js';
+export { openTarget, type S3Credentials, type S3Options, type TargetOptions } from './targets/open.js';
 export type {
   Capacity,
   CreateOptions,

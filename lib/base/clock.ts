@@ -9,7 +9,7 @@ export interface Clock {
   schedule(delayMs: number, callback: () => void): () => void;
 }
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => performance.now(),
@@ -31,9 +31,14 @@ export const systemClock: Clock = {
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 
-/** What bounds a wait. */
-export interface WaitOptions {
+/** What every call that waits takes. */
+export interface CallOptions {
+  /** Stops the call, which then fails with `ERR_ABORTED`. */
   signal?: AbortSignal;
+}
+
+/** What bounds a wait. */
+export interface WaitOptions extends CallOptions {
   /** How long one request to a target may take. Default: 60,000. */
   timeoutMs?: number;
   clock?: Clock;
@@ -74,6 +79,14 @@ export function onAbort(signal: AbortSignal | undefined, callback: (error: Shard
     callbacks.delete(notify);
     // Node keeps a signal from `AbortSignal.any` or `AbortSignal.timeout` alive while it has a listener.
     if (callbacks.size === 0) signal.removeEventListener('abort', notifyAll);
+  };
+}
+
+/** Has the controller abort with any of the signals. Returns a function that stops listening. */
+export function forwardAbort(controller: AbortController, ...signals: (AbortSignal | undefined)[]): () => void {
+  const listeners = signals.map((signal) => onAbort(signal, (error) => controller.abort(error)));
+  return () => {
+    for (const stopListening of listeners) stopListening();
   };
 }
 

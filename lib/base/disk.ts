@@ -10,6 +10,11 @@ export function partialName(name: string): string {
   return `${name}.${randomBytes(4).toString('hex')}.partial`;
 }
 
+/** A fresh name for a file that is in the way, and may still be of use. */
+export function asideName(name: string): string {
+  return `${name}.${randomBytes(4).toString('hex')}.aside`;
+}
+
 /** The name that an unfinished file was to get, or undefined if this is no such file. */
 export function nameOfPartial(name: string): string | undefined {
   return PARTIAL_SUFFIX.test(name) ? name.replace(PARTIAL_SUFFIX, '') : undefined;

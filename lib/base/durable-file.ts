@@ -61,6 +61,8 @@ export class DurableFile {
       await this.flushing;
       await this.file.sync();
       await this.file.close();
+      // Flushing an open file succeeds even after it was deleted, or its disk unmounted.
+      if (this.mode === 'live') await lstat(this.path);
       if (this.mode === 'new') await renameExclusive(this.writtenPath, this.path);
       if (this.mode === 'replace') await rename(this.writtenPath, this.path);
       await syncDirectory(dirname(this.path)).catch(async (error) => {

@@ -1,4 +1,5 @@
 import { checkInteger, checkOptions } from '../base/arguments.js';
+import type { CallOptions } from '../base/clock.js';
 import { invalidArgument, ShardsmithError, throwIfAborted } from '../base/errors.js';
 import { checkColumns } from '../codes/check-columns.js';
 import { type Code, range } from '../codes/code.js';
@@ -12,17 +13,14 @@ import { DEFAULT_CODE, resolveCode } from './registry.js';
 import { planReads, type ReadPlan } from './shard-plans.js';
 import { type ChecksumOptions, type CoderOptions, getUnitCoder, type UnitCoder } from './unit-coder.js';
 
-export interface CallOptions {
-  /** Stops the call. The buffers that it writes are then undefined. */
-  signal?: AbortSignal;
-}
-
+/** Options of `Coder.plan`. */
 export interface PlanOptions {
   /** What reading each shard costs, by index: 0 if it is in hand, more if it is slow or remote. Default: all 1. */
   costs?: readonly number[];
 }
 
-type Shards = readonly Uint8Array[];
+/** One buffer for each shard, all of one length. */
+export type Shards = readonly Uint8Array[];
 
 const nameInEncode: BufferNamer = (role, index) => `${role === 'inputs' ? 'data' : 'parity'}[${index}]`;
 const nameInUpdate: BufferNamer = (role, index) =>
@@ -31,6 +29,7 @@ const nameInUpdate: BufferNamer = (role, index) =>
 /**
  * Codes buffers that the caller owns, without copies. All the buffers of a call have one length, a multiple of `parts`.
  * A call checks its arguments before it writes a byte. Leave the buffers of an async call alone until it settles.
+ * After an abort, those that it was writing hold rubbish.
  */
 export class Coder {
   /** The code's canonical spec. */
@@ -72,6 +71,7 @@ export class Coder {
     await this.#encoder.apply(data, parity, { threads, signal, checksums, spanBytes }, nameInEncode);
   }
 
+  /** `encode`, blocking. */
   encodeSync(data: Shards, parity: Shards, options?: ChecksumOptions): void {
     if (options === undefined) {
       this.#encoder.applySync(data, parity, this.#options, nameInEncode);
@@ -91,6 +91,7 @@ export class Coder {
     await decoding?.matrix.apply(decoding.inputsIn(shards), outputs, applyOptions, decoding.name);
   }
 
+  /** `decode`, blocking. */
   decodeSync(shards: ShardsWithGaps, wanted: readonly number[], outputs: Shards): void {
     const decoding = this.#decoding(shards, wanted, outputs);
     decoding?.matrix.applySync(decoding.inputsIn(shards), outputs, this.#options, decoding.name);
@@ -99,12 +100,12 @@ export class Coder {
   /** Whether the parity matches the data, byte for byte. It needs every shard. */
   async verify(shards: Shards, options: CallOptions = {}): Promise<boolean> {
     const applyOptions = this.#asyncOptions(options);
-    const units = toUnits(shards, this.#code);
-    return !(await this.#check().findMismatch(units, units[0]!.length, 0, applyOptions));
+    return (await this.#check().findMismatch(toUnits(shards, this.#code), applyOptions)) < 0;
   }
 
+  /** `verify`, blocking. */
   verifySync(shards: Shards): boolean {
-    return !this.#check().findMismatchSync(toUnits(shards, this.#code), 0, this.#options);
+    return this.#check().findMismatchSync(toUnits(shards, this.#code), this.#options) < 0;
   }
 
   /**
@@ -115,26 +116,20 @@ export class Coder {
   async locate(shards: Shards, options: CallOptions = {}): Promise<number[]> {
     const applyOptions = this.#asyncOptions(options);
     const units = this.#unitsToLocateIn(shards);
-    const unitBytes = units[0]!.length;
-    let mismatch = await this.#check().findMismatch(units, unitBytes, 0, applyOptions);
-    if (!mismatch) return [];
+    let position = await this.#check().findMismatch(units, applyOptions);
+    if (position < 0) return [];
     const locator = new Locator(this.#code);
-    while (mismatch) {
-      const remaining = this.#checkAfter(locator, units, mismatch.position);
-      mismatch = await remaining.findMismatch(units, unitBytes, mismatch.checkedBytes, applyOptions);
-    }
+    while (position >= 0) position = await this.#checkAfter(locator, units, position).findMismatch(units, applyOptions);
     return locator.conclude();
   }
 
+  /** `locate`, blocking. */
   locateSync(shards: Shards): number[] {
     const units = this.#unitsToLocateIn(shards);
-    let mismatch = this.#check().findMismatchSync(units, 0, this.#options);
-    if (!mismatch) return [];
+    let position = this.#check().findMismatchSync(units, this.#options);
+    if (position < 0) return [];
     const locator = new Locator(this.#code);
-    while (mismatch) {
-      const remaining = this.#checkAfter(locator, units, mismatch.position);
-      mismatch = remaining.findMismatchSync(units, mismatch.checkedBytes, this.#options);
-    }
+    while (position >= 0) position = this.#checkAfter(locator, units, position).findMismatchSync(units, this.#options);
     return locator.conclude();
   }
 
@@ -147,6 +142,7 @@ export class Coder {
     await this.#updater(index).apply([oldData, newData], parity, { threads, signal, accumulate: true }, nameInUpdate);
   }
 
+  /** `update`, blocking. */
   updateSync(index: number, oldData: Uint8Array, newData: Uint8Array, parity: Shards): void {
     const options = { threads: this.#options.threads, accumulate: true };
     this.#updater(index).applySync([oldData, newData], parity, options, nameInUpdate);

@@ -1,10 +1,11 @@
-export type { Code } from '../codes/code.js';
+export type { Code, Hints } from '../codes/code.js';
 export type { CodeDefinition } from '../codes/custom.js';
 export type { CodeDescription } from '../codes/describe.js';
 export type { Survival } from '../codes/survival.js';
 export { allocShards, listBackends } from '../native/index.js';
-export { type CallOptions, Coder, createCoder, type PlanOptions } from './coder.js';
+export { Coder, createCoder, type PlanOptions, type Shards } from './coder.js';
+export type { ShardsWithGaps } from './decoding.js';
 export type { UnitPlan } from './plan-cache.js';
-export { DEFAULT_CODE, describeCode, type ResolvedCode, registerCode, resolveCode } from './registry.js';
+export { DEFAULT_CODE, describeCode, registerCode, resolveCode } from './registry.js';
 export type { ReadPlan, ShardRead } from './shard-plans.js';
 export { type ChecksumOptions, type CoderOptions, getUnitCoder, type UnitCoder } from './unit-coder.js';

@@ -1,5 +1,5 @@
 import { checkInteger, checkOptions } from '../base/arguments.js';
-import { type Code, range, unitsOf } from '../codes/code.js';
+import { type Code, range, shardOf, unitsOf } from '../codes/code.js';
 import { Matrix, resolveBackend } from '../native/index.js';
 import { BoundedMap } from './bounded-map.js';
 import { PlanCache, type UnitPlan } from './plan-cache.js';
@@ -12,6 +12,7 @@ export interface CoderOptions {
   threads?: number;
 }
 
+/** Asks `encode` for checksums as well. */
 export interface ChecksumOptions {
   /** Gets the CRC32C of each data shard, then of each parity shard, computed in the same pass. */
   checksums?: Uint32Array;
@@ -58,6 +59,11 @@ export class UnitCoder {
     return this.#encoder.apply(data, parity, { threads: this.threads, checksums, spanBytes });
   }
 
+  /** Whether `parity` is that of `data`. */
+  async verify(data: readonly Uint8Array[], parity: readonly Uint8Array[]): Promise<boolean> {
+    return (await this.#encoder.findMismatch(data, parity, { threads: this.threads })) < 0;
+  }
+
   /** Whether these whole shards give all the data. */
   canDecode(shards: Iterable<number>): boolean {
     const { totalShards, dataShards, tolerance, parts } = this.code;
@@ -65,7 +71,7 @@ export class UnitCoder {
     const lost = range(0, totalShards).filter((shard) => !present.has(shard));
     if (lost.length <= tolerance) return true;
     if (totalShards - lost.length < dataShards) return false;
-    const costs = range(0, totalShards * parts).map((unit) => (present.has(Math.floor(unit / parts)) ? 1 : Infinity));
+    const costs = range(0, totalShards * parts).map((unit) => (present.has(shardOf(this.code, unit)) ? 1 : Infinity));
     return this.plan(unitsOf(this.code, lost), costs) !== undefined;
   }
 }

@@ -59,14 +59,18 @@ export function range(start: number, end: number): number[] {
 }
 
 /** Every unit of these shards, in their order. */
-export function unitsOf({ parts }: Code, shards: readonly number[]): readonly number[] {
+export function unitsOf({ parts }: Pick<Code, 'parts'>, shards: readonly number[]): readonly number[] {
   if (parts === 1) return shards;
   const units = [];
   for (const shard of shards) for (let part = 0; part < parts; part++) units.push(shard * parts + part);
   return units;
 }
 
+export function shardOf({ parts }: Pick<Code, 'parts'>, unit: number): number {
+  return Math.floor(unit / parts);
+}
+
 /** The shards that these units belong to, each once. */
-export function shardsOf({ parts }: Code, units: readonly number[]): number[] {
-  return [...new Set(units.map((unit) => Math.floor(unit / parts)))];
+export function shardsOf(code: Code, units: readonly number[]): number[] {
+  return [...new Set(units.map((unit) => shardOf(code, unit)))];
 }

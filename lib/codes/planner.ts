@@ -1,4 +1,4 @@
-import { type Code, range } from './code.js';
+import { type Code, range, shardOf } from './code.js';
 import { addScaled, divide } from './field.js';
 
 /** One matrix product: `outputs[r]` is the sum of `rows[r][i] * inputs[i]`. No coefficient is zero. */
@@ -94,7 +94,7 @@ function pickHints(code: Code, wanted: readonly number[], costs: readonly number
   const picked = new Set<number>();
   const remaining = [...costs];
   for (const unit of wanted) {
-    const hints = code.hints[Math.floor(unit / code.parts)] ?? [];
+    const hints = code.hints[shardOf(code, unit)] ?? [];
     const cheapest = hints.reduce((a, b) => (costOf(b, remaining) < costOf(a, remaining) ? b : a), [unit]);
     if (costOf(cheapest, remaining) === Infinity) continue;
     for (const pick of cheapest) {

@@ -40,6 +40,7 @@ export class ReedSolomonErasure {
   static readonly RESULT_ERROR_INVALID_SHARD_FLAGS = 12;
   static readonly RESULT_ERROR_INVALID_INDEX = 13;
 
+  /** There is no WebAssembly to load, so no file is read. */
   static async fromCurrentDirectory(): Promise<ReedSolomonErasure> {
     return new ReedSolomonErasure();
   }

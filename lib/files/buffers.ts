@@ -1,7 +1,7 @@
 import { constants } from 'node:buffer';
 import { checkBytes, checkOptions } from '../base/arguments.js';
 import { totalBytes } from '../base/buffers.js';
-import { checkWaitOptions } from '../base/clock.js';
+import { type CallOptions, checkWaitOptions } from '../base/clock.js';
 import { invalidArgument, ShardsmithError } from '../base/errors.js';
 import type { CoderOptions } from '../coder/index.js';
 import { allShards } from '../format/layout.js';
@@ -11,9 +11,8 @@ import { GroupWriter } from '../stripe/group-writer.js';
 import { readerOf } from '../stripe/open-reader.js';
 import { MemoryTarget } from '../targets/memory.js';
 
-export interface BufferOptions extends CoderOptions {
-  signal?: AbortSignal;
-}
+/** Options of `encodeBuffer` and `decodeBuffer`. */
+export interface BufferOptions extends CoderOptions, CallOptions {}
 
 /** Encodes bytes into self-describing shards, in index order. They have the same format as shard files. */
 export async function encodeBuffer(bytes: Uint8Array, options: GroupOptions & BufferOptions = {}): Promise<Buffer[]> {

@@ -1,10 +1,9 @@
 import { realpath } from 'node:fs/promises';
-import { totalBytes } from '../base/buffers.js';
 import { invalidArgument } from '../base/errors.js';
 import { stripeCapacity } from '../format/layout.js';
 import { wholeStripesIn } from '../format/spans.js';
 import type { PassOptions } from '../repair/pacer.js';
-import { describeFound, type Finding, sealedGroupOf } from '../stripe/find-group.js';
+import { describeFound, type Finding, type GroupSummary, sealedGroupOf } from '../stripe/find-group.js';
 import { readerOf } from '../stripe/open-reader.js';
 import type { KnownGroup } from '../stripe/stored-group.js';
 import type { ReadStatistics } from '../stripe/stripe-fetch.js';
@@ -14,14 +13,15 @@ import {
   findAt,
   type Locations,
   localPathsOf,
-  permissionsOf,
   type SearchOptions,
   type Unreadable,
   unreadableOf,
 } from './locations.js';
 import { checkFileOptions } from './options.js';
-import { checkSink, type OutputOptions, type OutputSink, writeOutput } from './output.js';
+import { checkSink, type OutputOptions, type OutputSink, withProgress, writeOutput } from './output.js';
+import { permissionsOf } from './permissions.js';
 
+/** Options of `decodeFile`. */
 export interface DecodeFileOptions
   extends ReadOptions,
     RangeOptions,
@@ -32,6 +32,7 @@ export interface DecodeFileOptions
   salvage?: boolean;
 }
 
+/** What `decodeFile` wrote, and the faults that it met. */
 export interface DecodeResult {
   name: string;
   groupId: string;
@@ -46,7 +47,7 @@ export interface DecodeResult {
   /** Locations and shards that could not be opened, and why. */
   unreadable: Unreadable[];
   /** Shards of other groups that lie among these. They were not used. */
-  otherGroups: ReturnType<typeof describeFound>[];
+  otherGroups: GroupSummary[];
   /** False only with `salvage`: some bytes are lost, or no footer is left to say where the file ends. */
   isComplete: boolean;
   /** The ranges of the original file that came out as zeros. */
@@ -72,15 +73,13 @@ export async function decodeFile(
   const reader = readerOf(finding, options, group);
   reader.on('damage', ({ shard }) => damaged.add(shard)).on('failure', ({ shard }) => damaged.add(shard));
 
-  async function* produce(signal?: AbortSignal) {
-    const onLost = options.salvage ? (range: ByteRange) => appendRange(lost, range) : undefined;
-    let bytes = 0;
-    for await (const views of reader.chunks({ offset: from, length: to - from, signal, onLost })) {
-      yield views;
-      bytes += totalBytes(views);
-      options.onProgress?.({ bytes, totalBytes: to - from });
-    }
-  }
+  const onLost = options.salvage ? (range: ByteRange) => appendRange(lost, range) : undefined;
+  const length = to - from;
+  const produce = withProgress(
+    (signal) => reader.chunks({ offset: from, length, signal, onLost }),
+    length,
+    options.onProgress,
+  );
 
   try {
     await writeOutput(output, produce, { ...options, permissions: await permissionsOf(finding) });
@@ -92,7 +91,7 @@ export async function decodeFile(
     groupId: group.id,
     code: group.code,
     backend: reader.backend,
-    length: to - from,
+    length,
     missing: reader.missingShards,
     damaged: [...damaged].sort((a, b) => a - b),
     unreadable: unreadableOf(finding),

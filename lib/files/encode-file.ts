@@ -4,9 +4,11 @@ import { coderOf, describeGroup } from '../stripe/group.js';
 import { checkSetName } from '../stripe/shard-names.js';
 import { ShardSet, type WriteOptions, type WriteResult } from '../stripe/shard-set.js';
 import { holdErrors, type InputSource, openInput } from './input.js';
-import { inheritedPermissions, type LocationOptions, type Locations, openDestinations } from './locations.js';
+import { type LocationOptions, type Locations, openDestinations } from './locations.js';
 import { checkFileOptions } from './options.js';
+import { inheritedPermissions } from './permissions.js';
 
+/** Options of `encodeFile`. */
 export interface EncodeFileOptions extends WriteOptions, LocationOptions, Pick<PassOptions, 'onProgress'> {}
 
 /**

@@ -15,11 +15,13 @@ import type { Target } from '../targets/target.js';
 /** One or more directories, URLs or targets. Where shards are read, the paths of shard files will do too. */
 export type Locations = string | Target | readonly (string | Target)[];
 
+/** How locations are opened. */
 export interface LocationOptions {
   /** Secrets and other settings for the targets that URLs name. Default: from the environment. */
   targetOptions?: TargetOptions;
 }
 
+/** How the shards at some locations are searched for. */
 export interface SearchOptions extends LocationOptions {
   /** Look only at the shards named `NAME.00.shard` and so on, where a directory holds several sets. */
   name?: string;
@@ -111,18 +113,6 @@ export function unreadableOf({ survey, shards }: Finding): Unreadable[] {
 
 export async function findAt(locations: Locations, options: FindOptions & SearchOptions): Promise<Finding> {
   return findGroup(await openAreas(locations, options), options);
-}
-
-/** Shards hold a file's plain bytes, so whatever is made from a file is no more open than it. */
-export function inheritedPermissions(mode: number): number {
-  return (mode & 0o666) | 0o600;
-}
-
-/** The permissions of the group's shard files, if any are local. */
-export async function permissionsOf(finding: Finding): Promise<number | undefined> {
-  const [path] = localPathsOf(finding);
-  const status = path === undefined ? undefined : await stat(path).catch(() => undefined);
-  return status && inheritedPermissions(status.mode);
 }
 
 export function localPathsOf({ copies }: Finding): string[] {

@@ -2,20 +2,25 @@ import { createWriteStream } from 'node:fs';
 import { chmod, chown, realpath, stat } from 'node:fs/promises';
 import { sep } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { checkText } from '../base/arguments.js';
-import { unlessAborted } from '../base/clock.js';
+import { checkFlag, checkText } from '../base/arguments.js';
+import { totalBytes } from '../base/buffers.js';
+import { type CallOptions, unlessAborted } from '../base/clock.js';
 import { DurableFile } from '../base/durable-file.js';
 import { invalidArgument, ShardsmithError, throwIfAborted, withContext } from '../base/errors.js';
 import { copyingStream } from '../base/streams.js';
+import type { PassOptions } from '../repair/pacer.js';
 
 /** A file's path, or a stream, which is ended after the last byte. */
 export type OutputSink = string | NodeJS.WritableStream;
 
-export interface OutputOptions {
+/** How an output is written. */
+export interface OutputOptions extends CallOptions {
   /** Replace an existing file, once the new one is whole. */
   force?: boolean;
-  signal?: AbortSignal;
 }
+
+/** Lends views, each list until the next is asked for. */
+type Producer = (signal?: AbortSignal) => AsyncIterable<readonly Uint8Array[]>;
 
 const borrowers = new WeakSet<NodeJS.WritableStream>();
 
@@ -46,16 +51,29 @@ async function lend(stream: NodeJS.WritableStream, lent: AsyncIterable<readonly 
   for await (const views of lent) await unlessAborted(Promise.all(views.map(write)), signal);
 }
 
+/** The same views, with progress reported as the consumer gets through their `length` bytes. */
+export function withProgress(produce: Producer, length: number, onProgress: PassOptions['onProgress']): Producer {
+  return async function* (signal) {
+    let bytes = 0;
+    for await (const views of produce(signal)) {
+      yield views;
+      bytes += totalBytes(views);
+      onProgress?.({ bytes, totalBytes: length });
+    }
+  };
+}
+
 /**
  * Writes the views that `produce` lends. A file appears only when it is whole and durable; a stream gets a correct
  * prefix before any error. `permissions` apply to a new file, and one that is replaced keeps its own.
  */
 export async function writeOutput(
   sink: OutputSink,
-  produce: (signal?: AbortSignal) => AsyncIterable<readonly Uint8Array[]>,
+  produce: Producer,
   options: OutputOptions & { permissions?: number } = {},
 ): Promise<void> {
-  const { signal, force, permissions } = options;
+  const { signal, permissions } = options;
+  const force = checkFlag('force', options.force ?? false);
   const toStream = (stream: NodeJS.WritableStream) =>
     withContext('cannot write the output', () =>
       borrowers.has(stream) ? lend(stream, produce(signal), signal) : pipeline(copyingStream(produce, signal), stream),

@@ -4,7 +4,15 @@ import { withoutShards } from '../repair/check.js';
 import type { PassOptions } from '../repair/pacer.js';
 import { type RebuildResult, rebuildShards } from '../repair/rebuild.js';
 import { bytesProbed, properName } from '../repair/reconstruct.js';
-import { describeFound, type Finding, findGroup, isIdentified, placesOf, sealedGroupOf } from '../stripe/find-group.js';
+import {
+  describeFound,
+  type Finding,
+  findGroup,
+  type GroupSummary,
+  isIdentified,
+  placesOf,
+  sealedGroupOf,
+} from '../stripe/find-group.js';
 import { coderOf } from '../stripe/group.js';
 import { deleteLeftovers } from '../stripe/shard-set.js';
 import type { Target } from '../targets/target.js';
@@ -12,16 +20,17 @@ import {
   type Locations,
   openAreas,
   openDestinations,
-  permissionsOf,
   realLocation,
   type SearchOptions,
   type Unreadable,
   unreadableOf,
 } from './locations.js';
 import { checkFileOptions } from './options.js';
+import { permissionsOf } from './permissions.js';
 import { chooseHomes } from './repair-homes.js';
 import { type VerifyResult, verifyFound } from './verify-file.js';
 
+/** Options of `repairFile`. */
 export interface RepairFileOptions extends PassOptions, SearchOptions {
   /** Rebuild only the absent shards, and read only what that takes. By default every span is checked. */
   missing?: boolean;
@@ -29,6 +38,7 @@ export interface RepairFileOptions extends PassOptions, SearchOptions {
   to?: Locations;
 }
 
+/** What `repairFile` did. */
 export interface RepairResult extends RebuildResult {
   shardsRebuilt: number;
   /** Where each rebuilt shard now is. */
@@ -38,7 +48,7 @@ export interface RepairResult extends RebuildResult {
   /** Locations and shards that could not be opened, and why. What they hold counted as lost. */
   unreadable: Unreadable[];
   /** Shards of other groups that lie among these. They were not repaired. */
-  otherGroups: VerifyResult['otherGroups'];
+  otherGroups: GroupSummary[];
 }
 
 /**

@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto';
 import type { WaitOptions } from '../base/clock.js';
+import { asideName } from '../base/disk.js';
 import { hasCode } from '../base/errors.js';
 import { storedShardBytes } from '../format/footer.js';
 import type { Destination } from '../repair/rebuild.js';
@@ -44,7 +44,7 @@ export async function chooseHomes(
   /** To its rightful name, if it has one and that is free. */
   const moveAside = async (place: SurveyedPlace, rightful?: string): Promise<void> => {
     const { target, name: from } = place;
-    const to = rightful ?? `${from}.${randomBytes(4).toString('hex')}.aside`;
+    const to = rightful ?? asideName(from);
     try {
       await renameName(target, from, to, options);
     } catch (error) {

@@ -3,13 +3,15 @@ import { shardContentBytes } from '../format/layout.js';
 import { checkShards } from '../repair/check.js';
 import type { PassOptions } from '../repair/pacer.js';
 import { bytesProbed } from '../repair/reconstruct.js';
-import { describeFound, type Finding, placesOf, sealedGroupOf } from '../stripe/find-group.js';
+import { describeFound, type Finding, type GroupSummary, placesOf, sealedGroupOf } from '../stripe/find-group.js';
 import type { ByteRange } from '../stripe/striped-reader.js';
 import { findAt, type Locations, type SearchOptions, type Unreadable, unreadableOf } from './locations.js';
 import { checkFileOptions } from './options.js';
 
+/** Options of `verifyFile`. */
 export interface VerifyFileOptions extends PassOptions, SearchOptions {}
 
+/** The state of one shard. */
 export interface ShardReport {
   shard: number;
   status: 'healthy' | 'damaged' | 'missing';
@@ -24,6 +26,7 @@ export interface ShardReport {
   damage: (ByteRange & { firstStripe: number; lastStripe: number })[];
 }
 
+/** What a full check of a group found. */
 export interface VerifyResult {
   /** `damaged` means that every byte can still be recovered. */
   status: 'healthy' | 'damaged' | 'unrecoverable';
@@ -37,7 +40,7 @@ export interface VerifyResult {
   /** Stripes whose parity is not that of their data, although every checksum holds. */
   inconsistentStripes: number[];
   /** Shards of other groups that lie among these. They were not used. */
-  otherGroups: ReturnType<typeof describeFound>[];
+  otherGroups: GroupSummary[];
   /** Locations and shards that could not be opened, and why. What they hold counts as lost. */
   unreadable: Unreadable[];
   bytesRead: number;

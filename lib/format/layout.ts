@@ -1,3 +1,5 @@
+import { MAX_SHARDS, range, unitsOf } from '../codes/code.js';
+
 export const DEFAULT_CELL_BYTES = 1024 * 1024;
 export const MAX_SPAN_BYTES = 64 * 1024;
 export const MAX_SPANS_PER_CELL = 1024;
@@ -44,7 +46,7 @@ export function stripeCapacity(layout: Layout): number {
   return layout.dataShards * layout.cellBytes;
 }
 
-export function countStripes(layout: Layout, groupBytes: number): number {
+function countStripes(layout: Layout, groupBytes: number): number {
   return Math.ceil(groupBytes / stripeCapacity(layout));
 }
 
@@ -70,14 +72,6 @@ export function unitBytes(layout: Layout, stripe: Stripe, unit: number): number 
   return clamp(stripe.bytes - unit * stripe.partBytes, stripe.partBytes);
 }
 
-export function unitsOf(layout: Layout, shard: number): number[] {
-  return Array.from({ length: layout.parts }, (_, part) => shard * layout.parts + part);
-}
-
-export function shardOf(layout: Layout, unit: number): number {
-  return Math.floor(unit / layout.parts);
-}
-
 /** Where a unit starts in its shard's content: its cells end to end, with no header or checksums. */
 export function unitOffset(layout: Layout, stripe: Stripe, unit: number): number {
   return stripe.index * layout.cellBytes + (unit % layout.parts) * stripe.partBytes;
@@ -85,7 +79,7 @@ export function unitOffset(layout: Layout, stripe: Stripe, unit: number): number
 
 export function shardContentBytes(layout: Layout, groupBytes: number, shard: number): number {
   const last = stripeAt(layout, groupBytes, Math.floor(groupBytes / stripeCapacity(layout)));
-  return unitsOf(layout, shard).reduce(
+  return unitsOf(layout, [shard]).reduce(
     (sum, unit) => sum + unitBytes(layout, last, unit),
     last.index * layout.cellBytes,
   );
@@ -107,14 +101,13 @@ export function dataRanges(stripe: Stripe, from: number, to: number): UnitRange[
 
 /** All that these shards store of a stripe. */
 export function shardRanges(layout: Layout, stripe: Stripe, shards: readonly number[]): UnitRange[] {
-  return shards
-    .flatMap((shard) => unitsOf(layout, shard))
+  return unitsOf(layout, shards)
     .map((unit) => ({ unit, from: 0, to: unitBytes(layout, stripe, unit) }))
     .filter(({ to }) => to > 0);
 }
 
 export function allShards({ totalShards }: Pick<Layout, 'totalShards'>): number[] {
-  return Array.from({ length: totalShards }, (_, shard) => shard);
+  return range(0, totalShards);
 }
 
 /** Whether shards may be stored this way. The limits bound what a header can make a reader allocate. */
@@ -122,7 +115,7 @@ export function isWithinLimits({ dataShards, totalShards, parts, cellBytes, span
   return (
     dataShards >= 1 &&
     totalShards > dataShards &&
-    totalShards <= 256 &&
+    totalShards <= MAX_SHARDS &&
     parts >= 1 &&
     parts <= 256 &&
     cellBytes >= 1 &&

@@ -1,15 +1,7 @@
+import { shardOf, unitsOf } from '../codes/code.js';
 import { crc32c, crc32cSpans } from '../native/index.js';
 import { CHECKSUM_BYTES, GROUP_ID_BYTES, type GroupDescription, type Header, headerBytes } from './header.js';
-import {
-  type Layout,
-  type Stripe,
-  shardOf,
-  stripeAt,
-  stripeCapacity,
-  unitBytes,
-  unitOffset,
-  unitsOf,
-} from './layout.js';
+import { type Layout, type Stripe, stripeAt, stripeCapacity, unitBytes, unitOffset } from './layout.js';
 
 /** Consecutive spans of one unit. */
 export interface SpanRun {
@@ -52,7 +44,7 @@ export function runPosition(group: GroupDescription, { stripe, unit, firstSpan }
 /** Where a shard's spans end and its footer starts. */
 export function footerPosition({ group, index }: Header, groupBytes: number): number {
   const last = stripeAt(group, groupBytes, Math.floor(groupBytes / stripeCapacity(group)));
-  return unitsOf(group, index).reduce(
+  return unitsOf(group, [index]).reduce(
     (position, unit) => position + framedBytes(group, unitBytes(group, last, unit)),
     stripePosition(group, last.index),
   );

@@ -1,6 +1,6 @@
+import { unitsOf } from '../codes/code.js';
 import type { SealedGroup } from '../format/footer.js';
-import { allShards, shardRanges, stripesOf, unitsOf } from '../format/layout.js';
-import { takeBuffer } from '../stripe/buffer-pool.js';
+import { allShards, shardRanges, stripesOf } from '../format/layout.js';
 import { ShardDigests } from '../stripe/shard-digests.js';
 import type { ShardPlaces } from '../stripe/shard-source.js';
 import { storedGroup } from '../stripe/stored-group.js';
@@ -83,15 +83,12 @@ export function withoutShards(places: ShardPlaces, shards: readonly number[]): S
 }
 
 async function parityAgrees({ layout, coder }: ReadableGroup, spans: StripeSpans): Promise<boolean> {
-  const units = allShards(layout).flatMap((shard) => unitsOf(layout, shard));
+  const units = unitsOf(layout, allShards(layout));
   const dataUnits = layout.dataShards * layout.parts;
-  const scratch = units.slice(dataUnits).map(() => spans.own(takeBuffer(spans.stripe.partBytes)));
   for (const [first, end] of spans.contiguousRuns(units, 0, spans.spansPerUnit)) {
     const [from, to] = [spans.spanStart(first), spans.spanStart(end)];
     const views = units.map((unit) => spans.views(unit, from, to)[0]!);
-    const expected = scratch.map((buffer) => buffer.subarray(0, to - from));
-    await coder.encode(views.slice(0, dataUnits), expected);
-    if (expected.some((parity, i) => !parity.equals(views[dataUnits + i]!))) return false;
+    if (!(await coder.verify(views.slice(0, dataUnits), views.slice(dataUnits)))) return false;
   }
   return true;
 }

@@ -3,6 +3,7 @@ import { sleep, systemClock } from '../base/clock.js';
 import type { ReadOptions } from '../stripe/stripe-fetcher.js';
 import type { StripeSpans } from '../stripe/stripe-spans.js';
 
+/** What `onProgress` is told. */
 export interface Progress {
   /** How far into the group's bytes the work has come. */
   bytes: number;

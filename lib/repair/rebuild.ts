@@ -16,6 +16,7 @@ export interface Destination extends ShardPlace, Pick<CreateOptions, 'mode' | 'p
   shard: number;
 }
 
+/** What one pass of rebuilding did. */
 export interface RebuildResult {
   /** The shards that match the footer, and that their targets have made durable. */
   rebuilt: number[];

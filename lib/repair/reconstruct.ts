@@ -7,6 +7,7 @@ import type { Target } from '../targets/target.js';
 import type { PassOptions } from './pacer.js';
 import { type RebuildResult, rebuildShards } from './rebuild.js';
 
+/** Options of `reconstruct`. */
 export interface ReconstructOptions extends PassOptions {
   /** The name that the set was written under. Without it, the sources must hold just one group. */
   name?: string;

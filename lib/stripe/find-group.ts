@@ -186,7 +186,19 @@ function nameOf({ set, copies }: FoundGroup): string {
   return set ?? copies[0]!.place.name;
 }
 
-export function describeFound(found: FoundGroup) {
+/** A group that a search came upon. */
+export interface GroupSummary {
+  /** The name of its set. */
+  name: string;
+  id: string;
+  code: string;
+  /** Undefined if none of its shards has a footer. */
+  length: number | undefined;
+  /** The indexes of the shards that were found. */
+  shards: number[];
+}
+
+export function describeFound(found: FoundGroup): GroupSummary {
   const { id, code } = found.group;
   return { name: nameOf(found), id, code, length: found.seal?.length, shards: indexesOf(found) };
 }

@@ -1,3 +1,4 @@
+import { checkSameLength } from '../base/arguments.js';
 import { copyBytes } from '../base/buffers.js';
 import { checkWaitOptions, onAbort, type WaitOptions } from '../base/clock.js';
 import { ShardsmithError, toShardsmithError } from '../base/errors.js';
@@ -70,8 +71,7 @@ export class GroupWriter {
     this.throwIfHalted();
     for (let at = 0; at < length; ) {
       const space = this.space(length - at);
-      if (bytes.length !== length)
-        throw new ShardsmithError('ERR_INVALID_ARGUMENT', 'the input was detached or resized');
+      checkSameLength('the input', bytes, length);
       const piece = bytes.subarray(at, at + space.length);
       copyBytes(piece, space);
       at += piece.length;

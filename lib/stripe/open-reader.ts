@@ -5,6 +5,7 @@ import type { ReadOptions } from './stripe-fetcher.js';
 import { StripedReader } from './striped-reader.js';
 import { checkTargets } from './target-calls.js';
 
+/** Options of `openStripedReader`. */
 export interface OpenReaderOptions extends ReadOptions {
   /** The name that the set was written under. Without it, the targets must hold just one group. */
   name?: string;

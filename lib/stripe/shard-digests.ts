@@ -1,5 +1,5 @@
 import { ShardsmithError } from '../base/errors.js';
-import { unitsOf } from '../format/layout.js';
+import { unitsOf } from '../codes/code.js';
 import { extendDigest } from '../format/spans.js';
 import type { ReadableGroup } from './stripe-fetcher.js';
 import type { StripeSpans } from './stripe-spans.js';
@@ -17,7 +17,7 @@ export class ShardDigests {
 
   add(spans: StripeSpans): void {
     this.shards.forEach((shard, i) => {
-      for (const unit of unitsOf(this.group.layout, shard)) {
+      for (const unit of unitsOf(this.group.layout, [shard])) {
         this.digests[i] = extendDigest(this.digests[i]!, spans.checksums(unit));
       }
     });

@@ -12,6 +12,7 @@ import { checkSetName, formatShardName, parseShardName } from './shard-names.js'
 import type { ShardFailure } from './shard-upload.js';
 import { checkTargets, deleteName, identityOf, listNames, renameName } from './target-calls.js';
 
+/** How a new set of shards is coded, named and written. */
 export interface WriteOptions extends GroupOptions, WaitOptions, CoderOptions {
   /** Shards are named `NAME.00.shard` and so on. Default: `data`. */
   name?: string;
@@ -19,6 +20,7 @@ export interface WriteOptions extends GroupOptions, WaitOptions, CoderOptions {
   force?: boolean;
 }
 
+/** What a write made durable. */
 export interface WriteResult {
   name: string;
   groupId: string;

@@ -1,7 +1,8 @@
 import { type Clock, onAbort } from '../base/clock.js';
 import { ShardsmithError, toShardsmithError } from '../base/errors.js';
 import type { UnitCoder } from '../coder/index.js';
-import { allShards, type Layout, type Stripe, shardOf, type UnitRange, unitsOf } from '../format/layout.js';
+import { shardOf, unitsOf } from '../codes/code.js';
+import { allShards, type Layout, type Stripe, type UnitRange } from '../format/layout.js';
 import { crc32cSpans } from '../native/index.js';
 import { recycleBuffer, takeBuffer } from './buffer-pool.js';
 import type { ShardSource, SourceRead } from './shard-source.js';
@@ -10,6 +11,7 @@ import { type Course, SpanState, SpanStates } from './span-states.js';
 import { type DamagedSpan, StripeSpans } from './stripe-spans.js';
 import type { TargetHealth } from './target-health.js';
 
+/** What a reader's work has cost so far. */
 export interface ReadStatistics {
   /** What each shard's target gave, checksums included. */
   bytesPerShard: number[];
@@ -314,7 +316,7 @@ export class StripeFetch {
     const { layout, sources, coder } = this.context;
     const { index, offset, bytes } = this.spans.stripe;
     const isBad = (unit: number) => this.states.get(unit, firstSpan) === SpanState.bad;
-    const shards = allShards(layout).filter((shard) => unitsOf(layout, shard).some(isBad));
+    const shards = allShards(layout).filter((shard) => unitsOf(layout, [shard]).some(isBad));
     const missing = shards.filter((shard) => !sources[shard]);
     const damaged = shards.filter((shard) => sources[shard]);
     const cause = this.errors[0]?.error;

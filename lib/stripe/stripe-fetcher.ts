@@ -2,7 +2,7 @@ import { checkFlag, checkInteger } from '../base/arguments.js';
 import {
   checkWaitOptions,
   DEFAULT_TIMEOUT_MS,
-  onAbort,
+  forwardAbort,
   systemClock,
   type WaitOptions,
   withDeadline,
@@ -74,7 +74,7 @@ export class StripeFetcher {
     this.readAheadBytes = checkInteger('readAheadBytes', readAheadBytes);
     this.statistics = statistics;
     this.context = { layout, coder, sources, health, clock, timeoutMs, hedge, statistics, onDamage, onFailure };
-    this.stopListening = onAbort(options.signal, (error) => this.closing.abort(error));
+    this.stopListening = forwardAbort(this.closing, options.signal);
   }
 
   get bytesRead(): number {
@@ -88,7 +88,7 @@ export class StripeFetcher {
     options: Omit<FetchOptions, 'givenUp'> = {},
   ): AsyncGenerator<StripeSpans> {
     const stop = new AbortController();
-    const listeners = [options.signal, this.closing.signal].map((signal) => onAbort(signal, (why) => stop.abort(why)));
+    const stopListening = forwardAbort(stop, options.signal, this.closing.signal);
     const fetchOptions = { ...options, signal: stop.signal, givenUp: new Set<number>() };
     const waiting = stripes[Symbol.iterator]();
     const ahead: Promise<StripeSpans>[] = [];
@@ -115,7 +115,7 @@ export class StripeFetcher {
         }
       }
     } finally {
-      for (const stopListening of listeners) stopListening();
+      stopListening();
       if (ahead.length > 0) stop.abort();
       for (const unused of ahead) unused.then((spans) => spans.release()).catch(() => {});
     }

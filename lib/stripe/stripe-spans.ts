@@ -1,4 +1,5 @@
-import { type Layout, type Stripe, shardOf, unitBytes, unitOffset } from '../format/layout.js';
+import { shardOf } from '../codes/code.js';
+import { type Layout, type Stripe, unitBytes, unitOffset } from '../format/layout.js';
 import { recycleBuffer, takeBuffer } from './buffer-pool.js';
 
 /** Consecutive spans of one unit in one pooled buffer: the outcome of one read, or of decoding. */

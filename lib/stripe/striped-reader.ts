@@ -2,10 +2,10 @@ import { channel } from 'node:diagnostics_channel';
 import { EventEmitter } from 'node:events';
 import type { Readable } from 'node:stream';
 import type { ReadableStream } from 'node:stream/web';
-import { checkBytes, checkInteger } from '../base/arguments.js';
+import { checkBytes, checkInteger, checkSameLength } from '../base/arguments.js';
 import { gather, totalBytes } from '../base/buffers.js';
-import { checkWaitOptions } from '../base/clock.js';
-import { invalidArgument, ShardsmithError } from '../base/errors.js';
+import { type CallOptions, checkWaitOptions } from '../base/clock.js';
+import { invalidArgument } from '../base/errors.js';
 import { copyingStream, webStreamOf } from '../base/streams.js';
 import { allShards, dataRanges, stripesOf } from '../format/layout.js';
 import { ShardDigests } from './shard-digests.js';
@@ -18,16 +18,16 @@ const damageChannel = channel('shardsmith:damage');
 const failureChannel = channel('shardsmith:failure');
 const statisticsChannel = channel('shardsmith:statistics');
 
+/** `length` bytes, from `offset` on. */
 export interface ByteRange {
   offset: number;
   length: number;
 }
 
 /** Which bytes to read. A range that runs past the end stops there. */
-export interface RangeOptions extends Partial<ByteRange> {
-  signal?: AbortSignal;
-}
+export interface RangeOptions extends Partial<ByteRange>, CallOptions {}
 
+/** Options of `StripedReader.chunks`. */
 export interface ChunkOptions extends RangeOptions {
   /** Go on past bytes that are beyond repair: they come as zeros, and are reported here, in order. */
   onLost?: (range: ByteRange) => void;
@@ -38,6 +38,22 @@ export function resolveRange(options: RangeOptions, size: number): { from: numbe
   checkWaitOptions(options);
   const from = Math.min(size, checkInteger('offset', options.offset ?? 0));
   return { from, to: Math.min(size, from + checkInteger('length', options.length ?? size)) };
+}
+
+/** Copies a reader's bytes from `position` into `buffer`. Returns how many. */
+export async function readInto(
+  reader: { chunks(options: RangeOptions): AsyncIterable<Buffer[]> },
+  buffer: Uint8Array,
+  position: number,
+  options: CallOptions,
+): Promise<number> {
+  const { length } = checkBytes('buffer', buffer);
+  let filled = 0;
+  for await (const views of reader.chunks({ ...options, offset: checkInteger('position', position), length })) {
+    checkSameLength('buffer', buffer, length);
+    filled = gather(views, buffer, filled);
+  }
+  return filled;
 }
 
 /** Reads one group: the right bytes, or an error. Any number of reads and streams may run at once. */
@@ -85,14 +101,8 @@ export class StripedReader extends EventEmitter<{ damage: [DamagedSpan]; failure
   }
 
   /** Fills `buffer` with the bytes from `position`. Returns how many: fewer only at the end of the group. */
-  async read(buffer: Uint8Array, position = 0, options: { signal?: AbortSignal } = {}): Promise<number> {
-    const { length } = checkBytes('buffer', buffer);
-    let filled = 0;
-    for await (const views of this.chunks({ ...options, offset: checkInteger('position', position), length })) {
-      if (buffer.length !== length) throw new ShardsmithError('ERR_INVALID_ARGUMENT', 'buffer was detached or resized');
-      filled = gather(views, buffer, filled);
-    }
-    return filled;
+  read(buffer: Uint8Array, position = 0, options: CallOptions = {}): Promise<number> {
+    return readInto(this, buffer, position, options);
   }
 
   /** A stream of a range, by default of everything. Ending it leaves the reader open. */

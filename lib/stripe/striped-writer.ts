@@ -1,5 +1,5 @@
 import { Writable } from 'node:stream';
-import { checkWaitOptions, onAbort } from '../base/clock.js';
+import { checkWaitOptions, forwardAbort, onAbort } from '../base/clock.js';
 import type { Target } from '../targets/target.js';
 import type { GroupWriter } from './group-writer.js';
 import { ShardSet, type WriteOptions, type WriteResult } from './shard-set.js';
@@ -29,7 +29,7 @@ export class StripedWriter extends Writable {
     this.stop = stop;
     this.set = set;
     // The write decides what an abort means: once the shards are durable, it is too late for one.
-    const stopListening = onAbort(options.signal, (error) => stop.abort(error));
+    const stopListening = forwardAbort(stop, options.signal);
     this.once('close', stopListening);
   }
 

@@ -1,6 +1,7 @@
-import { onAbort, systemClock, type WaitOptions } from '../base/clock.js';
+import { forwardAbort, systemClock, type WaitOptions } from '../base/clock.js';
 import { nameOfPartial } from '../base/disk.js';
 import { type ShardsmithError, throwIfAborted } from '../base/errors.js';
+import { forEachInLanes } from '../base/lanes.js';
 import type { ShardPlace, Target } from '../targets/target.js';
 import { type Probe, probeShard } from './probe.js';
 import { parseShardName } from './shard-names.js';
@@ -40,7 +41,7 @@ export interface SurveyOptions extends WaitOptions {
 export async function surveyShards(areas: readonly SearchArea[], options: SurveyOptions): Promise<Survey> {
   const { name: set, isEnough, clock = systemClock } = options;
   const stop = new AbortController();
-  const stopListening = onAbort(options.signal, (error) => stop.abort(error));
+  const stopListening = forwardAbort(stop, options.signal);
   const wait = { ...options, signal: stop.signal };
   const placesOfAreas = areas.map((): SurveyedPlace[] => []);
   const unlisted = new Map<SearchArea, Survey['unlisted'][number]>(
@@ -65,16 +66,12 @@ export async function surveyShards(areas: readonly SearchArea[], options: Survey
     } catch (error) {
       unlisted.set(area, { target, error: error as ShardsmithError });
     }
-    const waiting = placesOfAreas[areaIndex]!.values();
-    const work = async () => {
-      for (const place of waiting) {
-        await probeShard(place, wait).then(
-          (probe) => Object.assign(place, { probe }),
-          (error) => Object.assign(place, { error }),
-        );
-      }
-    };
-    await Promise.all(Array.from({ length: Math.min(PROBES_AT_ONCE, placesOfAreas[areaIndex]!.length) }, work));
+    await forEachInLanes(placesOfAreas[areaIndex]!, PROBES_AT_ONCE, (place) =>
+      probeShard(place, wait).then(
+        (probe) => Object.assign(place, { probe }),
+        (error) => Object.assign(place, { error }),
+      ),
+    );
   };
 
   let cancelTimer = () => {};

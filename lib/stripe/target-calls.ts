@@ -1,4 +1,4 @@
-import { onAbort, type WaitOptions, withDeadline } from '../base/clock.js';
+import { forwardAbort, type WaitOptions, withDeadline } from '../base/clock.js';
 import { invalidArgument, toShardsmithError } from '../base/errors.js';
 import type { Target } from '../targets/target.js';
 
@@ -18,7 +18,7 @@ export async function callTarget<T>(
   call: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const stop = new AbortController();
-  const stopListening = onAbort(options.signal, (error) => stop.abort(error));
+  const stopListening = forwardAbort(stop, options.signal);
   try {
     stop.signal.throwIfAborted();
     return await withDeadline(Promise.resolve(call(stop.signal)), what, options);

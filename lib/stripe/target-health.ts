@@ -35,6 +35,7 @@ export class TargetHealth {
     return latencies ? Math.max(NEVER_LATE_BEFORE_MS, LATE_FACTOR * latencies.typicalMs) : LATE_WITHOUT_SAMPLES_MS;
   }
 
+  /** Notes how long a read took. */
   recordSuccess(key: object, bytes: number, ms: number): void {
     this.latenciesBySize[sizeClass(bytes)] ??= new Latencies();
     this.latenciesBySize[sizeClass(bytes)]!.add(ms);
@@ -49,6 +50,7 @@ export class TargetHealth {
     this.avoided.set(key, { untilMs: this.clock.now() + spellMs, spellMs });
   }
 
+  /** Whether reads are to go round the key just now. */
   isAvoided(key: object): boolean {
     const entry = this.avoided.get(key);
     return entry !== undefined && this.clock.now() < entry.untilMs;

@@ -1,10 +1,10 @@
+import { isWellFormed } from '../base/arguments.js';
 import { invalidArgument } from '../base/errors.js';
 import type { ListOptions, UploadMode } from './target.js';
 
 /** What file systems allow. */
 const MAX_NAME_BYTES = 255;
 const SEPARATORS = process.platform === 'win32' ? /[/\\:\0]/ : /[/\0]/;
-const LONE_SURROGATE = /\p{Surrogate}/u;
 
 /** A name is one path component, so that none can lead out of its target. */
 export function checkName(name: unknown, maxBytes = MAX_NAME_BYTES): string {
@@ -12,7 +12,7 @@ export function checkName(name: unknown, maxBytes = MAX_NAME_BYTES): string {
     typeof name !== 'string' ||
     ['', '.', '..'].includes(name) ||
     SEPARATORS.test(name) ||
-    LONE_SURROGATE.test(name) ||
+    !isWellFormed(name) ||
     Buffer.byteLength(name) > maxBytes
   ) {
     throw invalidArgument('name', `a file name of 1 to ${maxBytes} bytes, with no directory`, name);

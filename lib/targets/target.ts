@@ -1,6 +1,6 @@
-export interface CallOptions {
-  signal?: AbortSignal;
-}
+import type { CallOptions } from '../base/clock.js';
+
+export type { CallOptions };
 
 /**
  * How a shard comes into being.
@@ -11,6 +11,7 @@ export interface CallOptions {
  */
 export type UploadMode = 'new' | 'replace' | 'live';
 
+/** Options of `Target.create`. */
 export interface CreateOptions extends CallOptions {
   /** Default: `new`. */
   mode?: UploadMode;
@@ -20,12 +21,14 @@ export interface CreateOptions extends CallOptions {
   permissions?: number;
 }
 
+/** Which names `Target.list` gives. */
 export interface ListOptions extends CallOptions {
   prefix?: string;
   /** Start after this name. */
   after?: string;
 }
 
+/** A target's space. */
 export interface Capacity {
   totalBytes: number;
   freeBytes: number;
@@ -53,6 +56,7 @@ export interface ShardHandle {
 export interface Target {
   /** A path or URL for messages. It holds no secret. */
   readonly location: string;
+  /** Starts to write a shard. */
   create(name: string, options?: CreateOptions): Promise<Upload>;
   /** May leave it to the first use of the handle to find that the shard is missing. */
   open(name: string, options?: CallOptions): Promise<ShardHandle>;

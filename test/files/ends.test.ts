@@ -89,12 +89,12 @@ test('options of the wrong type are refused before anything is made, even while 
 
 test.runIf(process.platform === 'linux')('an abort while the input is being opened leaks no descriptor', async () => {
   const { input, output } = await encodedFile(1000);
-  const before = readdirSync('/proc/self/fd').length;
+  const before = readdirSync('/dev/fd').length;
   for (let round = 0; round < 20; round++) {
     await expect(encodeFile(input, output, { signal: AbortSignal.abort() })).rejects.toMatchObject({
       code: 'ERR_ABORTED',
     });
   }
   await setTimeout(50);
-  await expect.poll(() => readdirSync('/proc/self/fd').length).toBeLessThanOrEqual(before);
+  await expect.poll(() => readdirSync('/dev/fd').length).toBeLessThanOrEqual(before);
 });

@@ -199,7 +199,7 @@ describe('inputs and outputs', () => {
 
   test.skipIf(process.platform !== 'linux')('1,000 outputs that close early leak no descriptor', async () => {
     const { directory } = await encodedFile(200_000, { ...SMALL, code: 'rs-2-1' });
-    const descriptors = () => readdirSync('/proc/self/fd').length;
+    const descriptors = () => readdirSync('/dev/fd').length;
     const before = descriptors();
     for (let i = 0; i < 1000; i++) {
       const sink = new Writable({ write: () => sink.destroy() });

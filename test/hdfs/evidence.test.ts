@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, renameSync, rmSync, symlinkSync, truncate
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { repairBlockGroup, verifyBlockGroup } from '../../lib/compat/hdfs/index.js';
+import { decodeBlockGroup, repairBlockGroup, verifyBlockGroup } from '../../lib/compat/hdfs/index.js';
 import { editFile, flipBit, snapshot } from '../support/groups.js';
 import { cat, copyGroup, xorGroup } from './groups.js';
 
@@ -26,6 +26,16 @@ function swap(group, a, b) {
   renameSync(group.meta(b, 'spare'), group.meta(b));
   rmSync(join(group.directory, 'spare'), { recursive: true });
 }
+
+test('the text "false" neither overwrites a file nor accepts unchecked blocks', async () => {
+  const group = xorGroup(Buffer.alloc(1500, 1));
+  const output = join(group.directory, 'precious');
+  writeFileSync(output, 'keep');
+  const decoded = decodeBlockGroup(group.directory, output, { policy: group.policy, force: 'false' });
+  await failsWith(decoded, 'ERR_INVALID_ARGUMENT', 'force');
+  expect(readFileSync(output, 'utf8')).toBe('keep');
+  await failsWith(verify(group, { acceptUnchecked: 'false' }), 'ERR_INVALID_ARGUMENT', 'acceptUnchecked');
+});
 
 describe('the length', () => {
   test('is asked for when the block that ends the group is gone, and checked when given', async () => {

@@ -1,8 +1,9 @@
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { resolveCode } from '../../lib/coder/index.js';
+import { shardOf, unitsOf } from '../../lib/codes/code.js';
 import { parseHeader } from '../../lib/format/header.js';
-import { allShards, dataRanges, shardOf, stripesOf, unitBytes, unitsOf } from '../../lib/format/layout.js';
+import { allShards, dataRanges, stripesOf, unitBytes } from '../../lib/format/layout.js';
 import { runPosition } from '../../lib/format/spans.js';
 import { MemoryTarget, openStripedReader, reconstruct, ShardsmithError } from '../../lib/index.js';
 import { rankOf, unitsIn } from '../codes/model.js';
@@ -122,7 +123,7 @@ async function readRun(code, seed) {
     );
     return now !== undefined && then.equals(now) && !unreadable[shard]?.(position, length + 4);
   };
-  const units = allShards(group).flatMap((shard) => unitsOf(group, shard));
+  const units = unitsOf(group, allShards(group));
   const canRead = (from, to) =>
     [...stripesOf(group, bytes.length, from, to)].every((stripe) =>
       dataRanges(stripe, from, to).every((range) => {

@@ -11,7 +11,7 @@ import { STATUS_EXIT_CODES } from '../exit.js';
 import { addCommonFlags, type CommonFlags, commonOptions, parseSize } from '../options.js';
 import { runJob } from '../progress.js';
 import { formatBytes, formatRange, formatSpeed, plural } from '../quantities.js';
-import { outputOf, reportStreamFor } from '../stdio.js';
+import { isStandardOutput, outputOf, reportStreamFor } from '../stdio.js';
 import { printReport } from '../terminal.js';
 
 interface Flags extends CommonFlags {
@@ -57,7 +57,9 @@ export function register(program: Command): void {
       const report = await runJob('reading', (job) =>
         decodeBlockGroup(directory, outputOf(out), { ...optionsOf(flags), force, ...job }),
       );
-      const summary = out === '-' ? [] : [`Restored ${report.group}: ${formatSpeed(report.length, startedMs)}`];
+      const summary = isStandardOutput(out)
+        ? []
+        : [`Restored ${report.group}: ${formatSpeed(report.length, startedMs)}`];
       const faulty = report.blocks.filter(({ status }) => status === 'missing' || status === 'damaged');
       printReport(
         flags,

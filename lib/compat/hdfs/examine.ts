@@ -1,5 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { type ShardsmithError, withContext } from '../../base/errors.js';
+import { inheritedPermissions } from '../../files/permissions.js';
 import { allShards, shardContentBytes, stripeAt, stripesOf } from '../../format/layout.js';
 import { checkGroup, type GroupCheck } from '../../repair/check.js';
 import type { PassOptions } from '../../repair/pacer.js';
@@ -135,5 +136,5 @@ function combinations<T>(items: readonly T[], count: number): T[][] {
 /** What is made from the blocks is no more open than they are. */
 export async function permissionsOf({ sources }: Examination): Promise<number> {
   const { path } = sources[0]!.copy;
-  return ((await withContext(`cannot read ${path}`, () => stat(path))).mode & 0o666) | 0o600;
+  return inheritedPermissions((await withContext(`cannot read ${path}`, () => stat(path))).mode);
 }

@@ -41,6 +41,7 @@ export interface FoundBlocks {
   partials: string[];
 }
 
+/** Which block group to look for. */
 export interface FindOptions extends WaitOptions {
   /** The group to use, where there are several: its id, or the id or name of any of its blocks. */
   group?: string | bigint;

@@ -1,4 +1,4 @@
-export type { IgnoredBlock } from './find-blocks.js';
+export type { FindOptions, IgnoredBlock } from './find-blocks.js';
 export type { BlockGroupOptions } from './open-group.js';
 export { decodeBlockGroup, verifyBlockGroup } from './read.js';
 export { type BlockGroupRepair, repairBlockGroup } from './repair.js';

@@ -1,4 +1,4 @@
-import { checkInteger } from '../../base/arguments.js';
+import { checkFlag, checkInteger } from '../../base/arguments.js';
 import { checkWaitOptions, withDeadline } from '../../base/clock.js';
 import { hasCode, ShardsmithError } from '../../base/errors.js';
 import { allShards, MAX_SPAN_BYTES, roundUp, shardContentBytes } from '../../format/layout.js';
@@ -50,6 +50,7 @@ type UnsizedGroup = Omit<BlockGroup, 'length'>;
 
 export async function openGroup(directory: string, options: BlockGroupOptions): Promise<BlockGroup> {
   checkWaitOptions(options);
+  checkFlag('acceptUnchecked', options.acceptUnchecked ?? false);
   const policy = resolvePolicy(options.policy, options);
   const given = options.length === undefined ? undefined : checkInteger('length', options.length, 1);
   const found = await findBlocks(directory, options);

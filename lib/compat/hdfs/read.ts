@@ -1,5 +1,4 @@
-import { totalBytes } from '../../base/buffers.js';
-import { checkSink, type OutputOptions, type OutputSink, writeOutput } from '../../files/output.js';
+import { checkSink, type OutputOptions, type OutputSink, withProgress, writeOutput } from '../../files/output.js';
 import { StripedReader } from '../../stripe/striped-reader.js';
 import { examine, permissionsOf } from './examine.js';
 import { type BlockGroupOptions, readable } from './open-group.js';
@@ -24,16 +23,7 @@ export async function decodeBlockGroup(
   const report = reportOn(examination, options);
   assertRecoverable(examination, report);
   const reader = new StripedReader(readable(examination.group, examination.sources), options);
-
-  async function* produce(signal?: AbortSignal) {
-    let bytes = 0;
-    for await (const views of reader.chunks({ signal })) {
-      yield views;
-      bytes += totalBytes(views);
-      options.onProgress?.({ bytes, totalBytes: report.length });
-    }
-  }
-
+  const produce = withProgress((signal) => reader.chunks({ signal }), report.length, options.onProgress);
   const permissions = await permissionsOf(examination);
   await writeOutput(output, produce, { ...options, permissions }).finally(() => reader.close());
   return report;

@@ -1,8 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import { link, readFile, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { totalBytes } from '../../base/buffers.js';
-import { syncDirectory, unlinkIfPresent } from '../../base/disk.js';
+import { asideName, syncDirectory, unlinkIfPresent } from '../../base/disk.js';
 import { DurableFile } from '../../base/durable-file.js';
 import { ShardsmithError, throwIfAborted, withContext } from '../../base/errors.js';
 import { shardRanges, stripesOf, unitBytes } from '../../format/layout.js';
@@ -78,7 +77,8 @@ export async function repairBlockGroup(directory: string, options: BlockGroupOpt
 /** Puts a block's new files in place. Killed at any step, it leaves the group no worse than it was. */
 async function install(job: Job, files: Map<string, DurableFile>, result: BlockGroupRepair): Promise<void> {
   const paths = pathsOf(job);
-  const suffix = `.${randomBytes(4).toString('hex')}.aside`;
+  // One suffix for both files keeps a block and its meta file together.
+  const suffix = asideName('');
   for (const from of job.displaced) {
     if (from === job.metaPath && (await haveSameBytes(from, files.get(from)!.writtenPath))) continue;
     const to = from + suffix;

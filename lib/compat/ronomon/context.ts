@@ -3,7 +3,9 @@ import { invalidArgument } from '../../base/errors.js';
 import { buildCode, type Code, range } from '../../codes/code.js';
 import { PARAMETERS } from './parameters.js';
 
+/** The most data shards. */
 export const MAX_K = 24;
+/** The most parity shards. */
 export const MAX_M = 6;
 export const HEADER_BYTES = 3;
 const CACHE_BYTES = 2 ** 20;
