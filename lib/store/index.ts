@@ -17,6 +17,7 @@ export type {
 } from './store.js';
 export type { Condition } from './targets/identity.js';
 export type { TargetInfo, TargetSpec } from './targets/membership.js';
+export type { CleanUpOptions, CleanUpResult } from './upkeep/clean-up.js';
 export type { HealOptions, HealResult } from './upkeep/heal.js';
 export type { GroupProblem } from './upkeep/repair.js';
 export type { ScrubOptions, ScrubResult } from './upkeep/scrub.js';

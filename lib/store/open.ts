@@ -3,7 +3,6 @@ import { checkText } from '../base/arguments.js';
 import { systemClock } from '../base/clock.js';
 import { invalidArgument, ShardsmithError } from '../base/errors.js';
 import { coderOf, describeGroup } from '../stripe/group.js';
-import { isUrl } from '../targets/open.js';
 import { Catalog, catalogTimeoutMs, newToken } from './catalog/catalog.js';
 import { type Database, noStoreAt, type Transaction } from './catalog/database.js';
 import { queueJobs, SURVEY_JOB } from './catalog/jobs.js';
@@ -12,7 +11,7 @@ import { type Db, MIGRATIONS } from './catalog/schema.js';
 import { migrate, readSetting, writeSetting } from './catalog/settings.js';
 import { openSqlite } from './catalog/sqlite.js';
 import {
-  checkChoice,
+  checkBackground,
   DEFAULT_LIMITS,
   type PolicyOptions,
   resolveLimits,
@@ -21,13 +20,25 @@ import {
   type StoreOptions,
 } from './options.js';
 import { Store } from './store.js';
-import { approach, type Candidate, type TargetSpec, toCandidate, wrongTarget } from './targets/membership.js';
+import { deleteMarker, type Inspection, type Marker, writeMarker } from './targets/identity.js';
+import {
+  approach,
+  type Candidate,
+  newMarker,
+  newTargetRow,
+  type TargetSpec,
+  toCandidate,
+  wrongTarget,
+} from './targets/membership.js';
 import { TargetPool } from './targets/pool.js';
 
 export interface CreateStoreOptions extends StoreOptions, PolicyOptions {
   /** Default: the folder `shards` in the store's directory; with PostgreSQL none, until nodes register. */
   targets?: readonly (string | TargetSpec)[];
 }
+
+/** A target, with the identity that it has or is to get. */
+export type Member = Candidate & { marker: Marker };
 
 /** Makes a store in a directory, with a SQLite catalog, or in the database at a `postgres://` URL. */
 export async function createStore(location: string, options: CreateStoreOptions = {}): Promise<Store> {
@@ -50,20 +61,26 @@ export async function createStoreIn(database: Database, options: CreateStoreOpti
   await catalog.read((db) => refuseExisting(database, db), options.signal);
   const candidates = await candidatesOf(database, options);
   await checkBlank(candidates, options);
-  await catalog.write((transaction) => initialize(database, transaction, settings), options.signal);
-  const store = new Store(catalog, settings, options);
+  // The identities go first, so that the store comes into being in one commit, with all of its targets.
+  const members = candidates.map((candidate) => ({ ...candidate, marker: newMarker(settings, candidate) }));
+  let mayHaveCommitted = false;
   try {
-    for (const { target, ...spec } of candidates) {
-      await store.addTarget({
-        ...spec,
-        location: options.openTarget?.(spec.location) ? spec.location : target.location,
-      });
-    }
+    for (const { target, marker } of members) await writeMarker(target, marker, options);
+    const pool = poolOf(database, options);
+    const inspections = await Promise.all(
+      members.map(({ marker: { id }, location }) => pool.inspect({ id, location }, options.signal)),
+    );
+    await catalog.write(async (transaction) => {
+      await initialize(database, transaction, settings, members, inspections);
+      mayHaveCommitted = true;
+    }, options.signal);
   } catch (error) {
-    await store.close();
+    const wait = { ...options, signal: undefined };
+    if (!mayHaveCommitted)
+      await Promise.allSettled(members.map(({ target, marker }) => deleteMarker(target, marker, wait)));
     throw error;
   }
-  return store;
+  return new Store(catalog, settings, options);
 }
 
 export async function openStoreIn(database: Database, options: StoreOptions): Promise<Store> {
@@ -81,7 +98,11 @@ export async function openStoreIn(database: Database, options: StoreOptions): Pr
 export function checkStoreOptions(options: StoreOptions): void {
   resolveLimits(DEFAULT_LIMITS, options);
   coderOf(describeGroup({}), options);
-  checkChoice('background', options.background ?? 'none', ['none', 'cleanup', 'heal']);
+  checkBackground(options);
+  for (const name of ['onError', 'openTarget'] as const) {
+    if (options[name] !== undefined && typeof options[name] !== 'function')
+      throw invalidArgument(name, 'a function', options[name]);
+  }
 }
 
 /** Connects, and disconnects again if `work` fails. */
@@ -92,9 +113,10 @@ export async function withDatabase<T>(
   work: (database: Database) => Promise<T>,
 ): Promise<T> {
   const isPostgres = /^postgres(ql)?:\/\//i.test(checkText('location', location).trim());
-  if (!isPostgres && (isUrl(location.trim()) || /^postgres(ql)?:/i.test(location.trim()))) {
-    // The rest of the URL may hold a password.
-    throw invalidArgument('location', 'a directory or a postgres:// URL', `${location.split(':')[0]}:...`);
+  // Taken for a directory, another way to name a database would show its password in messages and on the disk.
+  if (!isPostgres && /:\/\/|^\s*postgres(ql)?:|\bpassword\s*=/i.test(location)) {
+    const message = 'location must be a directory or a postgres:// URL, and this is some other address';
+    throw new ShardsmithError('ERR_INVALID_ARGUMENT', message, { argument: 'location' });
   }
   const database = isPostgres
     ? openPostgres(location.trim(), catalogTimeoutMs(options))
@@ -115,18 +137,33 @@ export async function refuseExisting(database: Database, db: Db): Promise<void> 
     throw new ShardsmithError('ERR_EXISTS', `there is a store at ${location} already`, { location });
 }
 
-export async function initialize(database: Database, { db }: Transaction, settings: Settings): Promise<void> {
+export async function initialize(
+  database: Database,
+  { db, now }: Transaction,
+  settings: Settings,
+  members: readonly Member[],
+  inspections: readonly Inspection[] = [],
+): Promise<void> {
   await refuseExisting(database, db);
   await database.prepare?.(db);
   await migrate(db, 0);
   await writeSetting(db, 'store', settings);
   await queueJobs(db, [SURVEY_JOB]);
+  for (const [i, member] of members.entries()) {
+    const row = { ...newTargetRow(member.marker, member, now), free_bytes: inspections[i]?.freeBytes ?? null };
+    await db.insertInto('targets').values(row).execute();
+  }
 }
 
-export function candidatesOf({ directory }: Database, options: CreateStoreOptions): Promise<Candidate[]> {
+function poolOf({ directory }: Database, options: StoreOptions): TargetPool {
+  return new TargetPool(directory, { ...options, clock: options.clock ?? systemClock });
+}
+
+export function candidatesOf(database: Database, options: CreateStoreOptions): Promise<Candidate[]> {
+  const { directory } = database;
   const { targets = [] } = options;
   if (!Array.isArray(targets)) throw invalidArgument('targets', 'a list of targets', targets);
-  const pool = new TargetPool(directory, { clock: systemClock, ...options });
+  const pool = poolOf(database, options);
   const specs = targets.length === 0 && directory ? [join(directory, 'shards')] : targets;
   return Promise.all(specs.map((spec) => toCandidate(pool, spec)));
 }

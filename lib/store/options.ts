@@ -81,6 +81,10 @@ export function checkChoice<T extends string>(argument: string, value: unknown, 
   throw invalidArgument(argument, `one of ${choices.join(', ')}`, value);
 }
 
+export function checkBackground({ background = 'cleanup' }: StoreOptions) {
+  return checkChoice('background', background, ['none', 'cleanup', 'heal']);
+}
+
 export function resolveLimits(defaults: Limits, options: StoreOptions): Limits {
   checkWaitOptions(options);
   const limits = { ...DEFAULT_LIMITS, ...defaults };

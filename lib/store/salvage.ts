@@ -1,7 +1,8 @@
 import { ShardsmithError, throwIfAborted } from '../base/errors.js';
 import type { SealedGroup } from '../format/footer.js';
-import { coderOf } from '../stripe/group.js';
+import { coderOf, describeGroup } from '../stripe/group.js';
 import { type Claim, probeShard } from '../stripe/probe.js';
+import type { ByteRange } from '../stripe/striped-reader.js';
 import { listNames } from '../stripe/target-calls.js';
 import { Catalog } from './catalog/catalog.js';
 import type { Transaction } from './catalog/database.js';
@@ -11,18 +12,19 @@ import { writeSetting } from './catalog/settings.js';
 import { inLanes } from './context.js';
 import { assemble, chooseVersion, type Piece, type Version } from './decisions/salvage.js';
 import { givesAllData } from './decisions/tolerance.js';
-import { decodeLabel, generationOf, shardName } from './labels.js';
+import { decodeLabel, encodeLabel, generationOf, shardName } from './labels.js';
 import {
   type CreateStoreOptions,
   candidatesOf,
   checkStoreOptions,
   initialize,
+  type Member,
   refuseExisting,
   withDatabase,
 } from './open.js';
 import type { Policy, PolicyOptions, StoreOptions } from './options.js';
-import { type Marker, readMarker } from './targets/identity.js';
-import { type Candidate, newTargetRow, wrongTarget } from './targets/membership.js';
+import { readMarker } from './targets/identity.js';
+import { type Candidate, wrongTarget } from './targets/membership.js';
 
 const PROBES_AT_ONCE = 8;
 
@@ -46,7 +48,6 @@ interface FoundGroup extends Piece {
   generation: number;
 }
 
-type Member = Candidate & { marker: Marker };
 type Sighting = { claim: Claim; row: ShardRow };
 
 /** Makes a new catalog from what the shards on these targets say about themselves. It changes no target. */
@@ -63,12 +64,8 @@ export async function salvageStore(location: string, options: SalvageOptions = {
     const restored = versionsOfKeys.flatMap((versions) => chooseVersion(versions) ?? []);
     // One transaction, however long: half a catalog would look like a whole one.
     await database.write(async (transaction) => {
-      const { db, now } = transaction;
-      await initialize(database, transaction, settings);
-      await db
-        .insertInto('targets')
-        .values(members.map((member) => newTargetRow(member.marker, member, now)))
-        .execute();
+      const { db } = transaction;
+      await initialize(database, transaction, settings, members);
       await writeSetting(
         db,
         'serial',
@@ -156,11 +153,12 @@ function toGroup(sightings: readonly Sighting[]): FoundGroup | undefined {
   return { description: { ...claim.group, ...claim.seal! }, label, length: claim.seal!.length, shards, generation };
 }
 
-async function insertVersion({ db }: Transaction, { pieces, length }: Version<FoundGroup>): Promise<void> {
-  for (const { description, label, shards, generation } of pieces) {
+async function insertVersion({ db }: Transaction, { pieces, gaps, length }: Version<FoundGroup>): Promise<void> {
+  const last = pieces.at(-1)!;
+  for (const { description, label, shards, generation } of [...pieces, ...gaps.map((gap) => standIn(last, gap))]) {
     await insertGroup(db, { id: description.id, state: 'published', generation, description, label }, shards);
   }
-  const { description, label } = pieces.at(-1)!;
+  const { description, label } = last;
   const { key, version, epoch, groupBytes, storageType } = label;
   const policy: Policy = { code: description.code, cellBytes: description.cellBytes, groupBytes, storageType };
   const object = { key: Buffer.from(key), version, length, modified_at: Math.floor(epoch / 1000) };
@@ -168,6 +166,14 @@ async function insertVersion({ db }: Transaction, { pieces, length }: Version<Fo
     .insertInto('objects')
     .values({ ...object, policy: JSON.stringify(policy) })
     .execute();
+}
+
+/** A gap enters the catalog as a group that has lost every shard, so that reads, status and heal all report it. */
+function standIn(neighbour: FoundGroup, { offset, length }: ByteRange): FoundGroup {
+  const { code, cellBytes, digests } = neighbour.description;
+  const label = { ...neighbour.label, offset };
+  const description = { ...describeGroup({ code, cellBytes, label: encodeLabel(label) }), length, digests };
+  return { description, label, length, shards: [], generation: 1 };
 }
 
 function gapsOf({ pieces, gaps }: Version<FoundGroup>): SalvageResult['gaps'] {

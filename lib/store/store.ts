@@ -5,7 +5,7 @@ import { totalBytes } from '../base/buffers.js';
 import { checkWaitOptions, systemClock } from '../base/clock.js';
 import { invalidArgument, ShardsmithError, throwIfAborted, toShardsmithError } from '../base/errors.js';
 import { copyingStream } from '../base/streams.js';
-import { type Input, type InputSource, openInput } from '../files/input.js';
+import { holdErrors, type Input, type InputSource, openInput } from '../files/input.js';
 import { checkSink, type OutputOptions, type OutputSink, writeOutput } from '../files/output.js';
 import type { PassOptions } from '../repair/pacer.js';
 import { type RangeOptions, resolveRange } from '../stripe/striped-reader.js';
@@ -24,6 +24,7 @@ import { forceRecovery } from './objects/recovery.js';
 import { ObjectWriter } from './objects/writer.js';
 import {
   type CallOptions,
+  checkBackground,
   type PolicyOptions,
   resolveLimits,
   resolvePolicy,
@@ -35,6 +36,7 @@ import * as membership from './targets/membership.js';
 import { TargetPool } from './targets/pool.js';
 import { Turns } from './turns.js';
 import { keepClean, keepHealing } from './upkeep/background.js';
+import { type CleanUpOptions, type CleanUpResult, cleanUp } from './upkeep/clean-up.js';
 import { type HealOptions, type HealResult, heal } from './upkeep/heal.js';
 import { type ScrubOptions, type ScrubResult, scrub } from './upkeep/scrub.js';
 import { type StoreStatus, status } from './upkeep/status.js';
@@ -83,7 +85,8 @@ export class Store {
 
   /** Use `createStore` or `openStore`. */
   constructor(catalog: Catalog, settings: Settings, options: StoreOptions) {
-    const { clock = systemClock, timeoutMs, backend, threads, background = 'cleanup', onError } = options;
+    const { clock = systemClock, timeoutMs, backend, threads, onError } = options;
+    const background = checkBackground(options);
     const report = (error: unknown) => onError?.(toShardsmithError(error, 'background work failed'));
     this.context = {
       ...settings,
@@ -112,6 +115,7 @@ export class Store {
 
   /** Like `put`, from the file at a path. */
   putFile(key: string, source: InputSource, options: PutOptions = {}): Promise<ObjectInfo> {
+    holdErrors(source);
     return this.call(options, (signal) => {
       const put = async () => this.putInput(key, await openInput(source, signal), options, signal);
       // A stream takes no turn: it may be waiting for one that has none.
@@ -126,9 +130,9 @@ export class Store {
   }
 
   /** Like `get`, into a file or stream. A file appears whole or not at all. */
-  getFile(key: string, output: OutputSink, options: GetFileOptions = {}): Promise<{ length: number }> {
+  async getFile(key: string, output: OutputSink, options: GetFileOptions = {}): Promise<{ length: number }> {
+    checkSink(output);
     return this.call(options, async (signal) => {
-      checkSink(output);
       const reader = await ObjectReader.open(this.context, keyBytes(key), options);
       const { from, to } = resolveRange(options, reader.length);
       async function* produce(signal?: AbortSignal) {
@@ -215,6 +219,11 @@ export class Store {
   /** Rebuilds what is missing, damaged or out of reach, moves what is misplaced, and deletes what is dead. */
   heal(options: HealOptions = {}): Promise<HealResult> {
     return this.call(options, (signal) => heal(this.context, { ...options, signal }));
+  }
+
+  /** Does once what `background: 'cleanup'` does: recovers overdue leases, and deletes what is dead. */
+  cleanUp(options: CleanUpOptions = {}): Promise<CleanUpResult> {
+    return this.call(options, (signal) => cleanUp(this.context, { ...options, signal }));
   }
 
   /** Reads every shard, and queues what is damaged. It goes on from where the last scrub stopped. */

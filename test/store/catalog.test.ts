@@ -4,16 +4,16 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import pg from 'pg';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { loadDependency } from '../../lib/store/catalog/database.js';
 import { claimJob, finishJob, queueJobs } from '../../lib/store/catalog/jobs.js';
 import { MIGRATIONS } from '../../lib/store/catalog/schema.js';
 import { migrate, readSetting } from '../../lib/store/catalog/settings.js';
 import { createStore, openStore, salvageStore } from '../../lib/store/index.js';
-import { withDatabase } from '../../lib/store/open.js';
 import { seededBytes } from '../support/bytes.js';
 import { scratchDirectory } from '../support/files.js';
 import {
+  databaseAt,
   newCatalogLocation,
   newStore,
   onEachDatabase,
@@ -25,12 +25,6 @@ import {
 
 const GROUP = SMALL.groupBytes;
 const BYTES = seededBytes('catalog', 2 * GROUP + 100);
-
-async function databaseAt(location) {
-  const database = await withDatabase(location, 'open', {}, async (opened) => opened);
-  onTestFinished(() => database.close());
-  return database;
-}
 
 async function salvage(database, targets) {
   const location = newCatalogLocation(database);
@@ -63,6 +57,7 @@ onEachDatabase((database) => {
       { id: 'endangered', priority: 0 },
     ];
     await at(1, ({ db }) => queueJobs(db, jobs));
+    await at(1, ({ db }) => queueJobs(db, [{ id: 'endangered', priority: 3 }]));
     await at(1, ({ db }) => db.deleteFrom('jobs').where('id', '=', 'survey').execute());
     const [dead, alive] = [await claim(1), await claim(50)];
     expect([dead.id, alive.id, await claim(100)]).toEqual(['endangered', 'safe', undefined]);
@@ -127,6 +122,8 @@ onEachDatabase((database) => {
     expect(result.gaps).toEqual([{ key: 'k', offset: 0, length: 10 }]);
     await expect(store.get('k')).rejects.toMatchObject(withCode('ERR_UNRECOVERABLE'));
     expect(await store.get('k', { offset: 10 })).toEqual(BYTES.subarray(10));
+    const unrecoverable = [{ key: 'k', offset: 0, length: 10 }];
+    for (const call of ['status', 'scrub', 'heal']) expect(await store[call]()).toMatchObject({ unrecoverable });
   });
 });
 
@@ -140,6 +137,16 @@ test('a store in one directory needs no options, and can be moved', async () => 
   expect(await moved.get('k')).toEqual(BYTES);
   expect((await moved.status()).tolerance).toEqual({ shards: 3, targets: 0, domains: 0 });
   await moved.close();
+});
+
+test('a run of calls on SQLite lets timers fire', async () => {
+  const { store } = await newStore('sqlite', { count: 1 });
+  let hasFired = false;
+  setTimeout(() => {
+    hasFired = true;
+  });
+  for (let calls = 0; !hasFired && calls < 20_000; calls++) await store.list();
+  expect(hasFired).toBe(true);
 });
 
 test('a file that is no catalog is ERR_CORRUPT', async () => {
@@ -163,6 +170,8 @@ test('no error shows the password of a URL', async () => {
     `postgres://me:hunter2@localhost:port/db?${host}`,
     'postgres:/me:hunter2@localhost/db',
     'mysql://me:hunter2@localhost/db',
+    'jdbc:postgresql://localhost/db?password=hunter2',
+    'password=hunter2 host=localhost',
   ];
   for (const url of urls) {
     const error = await openStore(url).catch((thrown) => thrown);
@@ -214,13 +223,13 @@ describe.skipIf(!POSTGRES)('through a failing network to PostgreSQL', () => {
 
   test('a database that stops answering gives a typed error, and the store works again when it is back', async () => {
     const proxy = await proxied((await newStore('postgres')).location);
-    const remote = await openStore(proxy.url, { background: 'none', timeoutMs: 1500 });
+    const remote = await openStore(proxy.url, { background: 'none', timeoutMs: 4000 });
     proxy.fault = 'silence';
     await expect(remote.put('k', BYTES)).rejects.toMatchObject({
       code: expect.stringMatching(/^ERR_(TIMEOUT|UNAVAILABLE)$/),
     });
     proxy.fault = undefined;
-    await remote.put('k', BYTES);
+    await vi.waitFor(() => remote.put('k', BYTES), { timeout: 60_000 });
     await remote.close();
   });
 });

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { seededBytes } from '../support/bytes.js';
 import { runCli } from '../support/cli.js';
 import { scratchDirectory } from '../support/files.js';
-import { corrupt, filesOfShard, newCatalogLocation, onEachDatabase } from '../support/stores.js';
+import { corrupt, filesOfShard, newCatalogLocation, onEachDatabase, shardFiles } from '../support/stores.js';
 
 const BYTES = seededBytes('cli', 300_000);
 
@@ -33,7 +33,10 @@ onEachDatabase((database) => {
     expect(
       (await store('get', location, 'a/b', '--out', '-', '--offset', '1k')).bytes.equals(BYTES.subarray(1024)),
     ).toBe(true);
-    expect(await report(1, 'heal', location)).toMatchObject({ degraded: [{ key: 'a/b' }] });
+    expect(await report(0, 'heal', location)).toMatchObject({
+      shardsRebuilt: 3,
+      targetsAway: [{ location: disks[1] }],
+    });
     await report(0, 'target', 'replace', location, disks[1]);
     expect(await report(0, 'heal', location)).toMatchObject({ shardsRebuilt: 3 });
 
@@ -42,6 +45,16 @@ onEachDatabase((database) => {
     expect(existsSync(join(root, 'out'))).toBe(false);
     await report(3, 'heal', location);
   });
+});
+
+test('put and rm free what is past its grace period', async () => {
+  const location = newCatalogLocation('sqlite');
+  const count = () => shardFiles(join(location, 'shards')).length;
+  await report(0, 'init', location, '--delete-grace', '0');
+  for (let i = 0; i < 3; i++) await runCli(['store', 'put', location, 'k', '-'], { input: BYTES });
+  expect(count()).toBe(18);
+  await report(0, 'rm', location, 'k');
+  expect(count()).toBe(0);
 });
 
 test('a directory is all that a store needs, even when its catalog is deleted', async () => {

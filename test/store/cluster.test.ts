@@ -2,12 +2,12 @@ import { once } from 'node:events';
 import { mkdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { createStore } from '../../lib/store/index.js';
+import { createStore, openStore } from '../../lib/store/index.js';
 import { seededBytes } from '../support/bytes.js';
 import { startCli } from '../support/cli.js';
 import { scratchDirectory } from '../support/files.js';
 import { seededRandom } from '../support/random.js';
-import { newCatalogLocation, onEachDatabase, POSTGRES, shardFiles } from '../support/stores.js';
+import { newCatalogLocation, onEachDatabase, POSTGRES, shardFiles, withCode } from '../support/stores.js';
 
 const SECRET = 'a secret that only this test and its nodes know';
 const PATIENTLY = { timeout: 120_000, interval: 500 };
@@ -35,7 +35,7 @@ async function newCluster(database, options) {
     await Promise.race([once(node.child.stdout, 'data'), failed]);
     return node;
   };
-  return { store, launch, startNode };
+  return { store, location, launch, startNode };
 }
 
 test.skipIf(!POSTGRES)(
@@ -83,14 +83,16 @@ test.skipIf(!POSTGRES)(
         isLoaded = false;
       }),
     ]);
-    expect(await store.status()).toMatchObject({ degradedGroups: 0, unrecoverable: [] });
+    await expect.poll(() => store.status(), PATIENTLY).toMatchObject({ degradedGroups: 0, unrecoverable: [] });
 
     // They come back at new addresses, as the same targets. Their old shards go, and the groups spread out again.
     const stale = shardFiles(nodes[0].directory);
     await Promise.all([0, 1, 2].map((i) => startNode(`node${i}`)));
     await vi.waitUntil(() => !shardFiles(nodes[0].directory).some((path) => stale.includes(path)), PATIENTLY);
-    const { targets, status, tolerance } = await store.status();
-    expect([targets.length, status, tolerance.domains]).toEqual([12, 'healthy', 1]);
+    await expect
+      .poll(() => store.status(), PATIENTLY)
+      .toMatchObject({ status: 'healthy', jobs: 0, tolerance: { targets: 3, domains: 1 } });
+    expect((await store.status()).targets).toHaveLength(12);
     await Promise.all(nodes.slice(3, 6).map((node) => node.kill()));
     for (const key of objects.keys()) await check(key);
   },
@@ -98,11 +100,15 @@ test.skipIf(!POSTGRES)(
 
 onEachDatabase((database) => {
   test('a node joins, leaves cleanly, and does not join again on an empty mount point', async () => {
-    const { store, launch, startNode } = await newCluster(database, {});
+    const { store, location, launch, startNode } = await newCluster(database, {});
     const node = await startNode('disk', '--type', 'ssd');
     const joined = (await store.status()).targets.find(({ location }) => location.startsWith('http://127.0.0.1:'));
     expect(joined).toMatchObject({ condition: 'up', type: 'ssd', freeBytes: expect.any(Number) });
     await store.put('k', Buffer.from('on the node'), { storageType: 'ssd' });
+    const stranger = await openStore(location, { background: 'none', targetOptions: { secret: `not ${SECRET}` } });
+    await expect(stranger.get('k').finally(() => stranger.close())).rejects.toMatchObject(
+      withCode('ERR_ACCESS_DENIED'),
+    );
     const impostor = await launch('other', '--url', joined.location).finished;
     expect(impostor).toMatchObject({ code: 4, stderr: expect.stringContaining('is another node') });
     node.child.kill('SIGTERM');

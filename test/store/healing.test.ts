@@ -2,12 +2,16 @@ import { mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync 
 import { basename, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { createStore } from '../../lib/store/index.js';
+import { openStoreIn } from '../../lib/store/open.js';
 import { DirectoryTarget } from '../../lib/targets/directory.js';
 import { seededBytes } from '../support/bytes.js';
+import { never, systemError } from '../support/faulty-target.js';
 import { scratchDirectory } from '../support/files.js';
 import {
   corrupt,
+  databaseAt,
   filesOfShard,
+  manualClock,
   newCatalogLocation,
   newStore,
   onEachDatabase,
@@ -35,6 +39,16 @@ function failingUploads(failures) {
       upload.write = (buffers) => (++writes > 1 ? Promise.reject(new Error('bad sector')) : write(buffers));
       return upload;
     };
+    return target;
+  };
+}
+
+/** Directories where `handler(name, proceed)` sees each call of one method first. */
+function intercepting(method, handler) {
+  return (location) => {
+    const target = new DirectoryTarget(location);
+    const original = target[method].bind(target);
+    target[method] = (name, options) => handler(name, () => original(name, options));
     return target;
   };
 }
@@ -138,7 +152,7 @@ onEachDatabase((database) => {
     expect(tolerance).toEqual({ shards: 0, targets: 0, domains: 0 });
     await expect(store.put('more', BYTES)).rejects.toMatchObject(withCode('ERR_WRITE_QUORUM'));
     await expect(store.addTarget(disks[0])).rejects.toMatchObject(withCode('ERR_WRONG_TARGET'));
-    expect((await store.heal({ deleteGraceMs: 0 })).degraded).toHaveLength(3);
+    expect(await store.cleanUp({ deleteGraceMs: 0 })).toMatchObject({ shardsDeleted: 18 });
     expect(await store.get('k')).toEqual(BYTES);
     expect(contents()).toEqual(before);
     renameSync(`${disks[0]}.away`, disks[0]);
@@ -159,6 +173,139 @@ onEachDatabase((database) => {
     expect(shardFiles(disks[0])).toEqual([]);
     expect(await store.status()).toMatchObject({ ...FULL, objects: 1 });
     expect(await store.get('kept')).toEqual(BYTES);
+  });
+
+  test('with no target to spare, heal doubles up on those that are left, and spreads out when the others return', async () => {
+    const { store, disks } = await newStore(database);
+    await store.put('k', ONE_GROUP);
+    const away = disks.slice(0, 3);
+    for (const disk of away) renameSync(disk, `${disk}.away`);
+    for (const disk of away) mkdirSync(disk);
+    const targetsAway = away.map((location) => ({ location, error: withCode('ERR_WRONG_TARGET') }));
+    expect(await store.heal()).toMatchObject({ shardsRebuilt: 3, degraded: [], targetsAway });
+    expect(await store.status()).toMatchObject({ status: 'damaged', tolerance: { shards: 3, targets: 1 } });
+    expect(await store.heal()).toMatchObject({ shardsRebuilt: 0 });
+    expect(away.flatMap((disk) => readdirSync(disk))).toEqual([]);
+    for (const disk of away) renameSync(`${disk}.away`, disk);
+    expect(await store.heal()).toMatchObject({ shardsRebuilt: 3, targetsAway: [] });
+    expect(await store.status()).toMatchObject(FULL);
+  });
+
+  test('a worker does not double up while a target may still return', async () => {
+    const { store, disks, location, reopen } = await newStore(database);
+    rmSync(disks[0], { recursive: true });
+    await store.put('k', ONE_GROUP);
+    const catalog = await databaseAt(location);
+    await reopen({ background: 'heal', heartbeatMs: 20 });
+    const tried = (db) =>
+      db.selectFrom('jobs').select('id').where('id', '!=', 'survey').where('attempts', '>', 0).execute();
+    await vi.waitUntil(async () => (await catalog.read(tried)).length > 0, SOON);
+    expect(shardFiles(...disks.slice(1))).toHaveLength(8);
+  });
+
+  test('heal accounts for the jobs that other workers take from it', async () => {
+    const { store, disks, location } = await newStore(database, { count: 10 });
+    await store.put('doomed', ONE_GROUP);
+    for (const index of [0, 1, 2, 3]) rmSync(filesOfShard(disks, index)[0]);
+    await store.put('k', BYTES);
+    rmSync(
+      disks.find((disk) => filesOfShard([disk], 0).length > 0),
+      { recursive: true },
+    );
+    const catalog = await databaseAt(location);
+    // Right after the commit that queues heal's jobs, a worker runs them all and gets nowhere.
+    let stolen = 0;
+    const steal = async ({ db, now }) => {
+      const repairs = db
+        .updateTable('jobs')
+        .set({ due_at: now + 3_600_000 })
+        .where('id', '!=', 'survey');
+      stolen ||= Number((await repairs.executeTakeFirst()).numUpdatedRows);
+      if (stolen > 0) await db.deleteFrom('jobs').where('id', '=', 'survey').execute();
+    };
+    const write = (work) =>
+      catalog.write((transaction) => work(transaction).finally(() => stolen || steal(transaction)));
+    const healer = await openStoreIn({ ...catalog, write }, { background: 'none' });
+    expect(await healer.heal()).toMatchObject({ unrecoverable: [{ key: 'doomed' }], degraded: [] });
+    expect(stolen).toBeGreaterThan(1);
+    expect(await store.status()).toMatchObject({ degradedGroups: 0 });
+  });
+
+  test('status calls a group unrecoverable if its damaged shards are hurt in the same place, and only then', async () => {
+    const { store, disks } = await newStore(database);
+    await store.put('k', ONE_GROUP);
+    const files = [0, 1, 2, 3].map((index) => filesOfShard(disks, index)[0]);
+    for (const path of files.slice(1)) corrupt(path);
+    corrupt(files[0], 0.25);
+    await store.scrub();
+    expect(await store.status()).toMatchObject({ status: 'damaged', degradedGroups: 1, tolerance: { shards: 0 } });
+    corrupt(files[0]);
+    expect(await store.status()).toMatchObject({ status: 'unrecoverable', unrecoverable: [{ key: 'k' }] });
+    await store.delete('k');
+    expect(await store.status()).toMatchObject({ status: 'healthy', jobs: 0, deadBytes: ONE_GROUP.length });
+  });
+
+  test('a group that is deleted under a scrub is not reported as lost', async () => {
+    const { store, reopen } = await newStore(database);
+    await store.put('k', ONE_GROUP);
+    let deleted;
+    const openTarget = intercepting('open', async (name, proceed) => {
+      if (name.endsWith('.shard')) deleted ??= store.delete('k').then(() => store.cleanUp({ deleteGraceMs: 0 }));
+      await deleted;
+      return proceed();
+    });
+    expect(await (await reopen({ openTarget })).scrub()).toMatchObject({ status: 'healthy', groupsChecked: 1 });
+  });
+
+  test('a shard that cannot be deleted is reported, and does not hold up the rest', async () => {
+    const { store, disks } = await newStore(database, { count: 1 });
+    await store.put('k', BYTES);
+    await store.delete('k');
+    const stuck = shardFiles(...disks)
+      .sort()
+      .slice(0, 5);
+    for (const path of stuck) {
+      rmSync(path);
+      mkdirSync(path);
+    }
+    expect((await store.heal({ deleteGraceMs: 0 })).errors[0].message).toContain('cannot delete');
+    expect(shardFiles(...disks).sort()).toEqual(stuck);
+  });
+
+  test('a write is not acknowledged if its disks were wiped while it ran', async () => {
+    const { store, disks } = await newStore(database, { count: 3 });
+    const writer = await store.create('k');
+    await writer.write(ONE_GROUP);
+    await vi.waitUntil(() => shardFiles(...disks).length === 9, SOON);
+    for (const disk of disks.slice(0, 2)) {
+      rmSync(disk, { recursive: true });
+      mkdirSync(disk);
+    }
+    await expect(writer.close()).rejects.toMatchObject(withCode('ERR_WRITE_QUORUM'));
+  });
+
+  test('targets that are slow to wake are waited for before a write is refused', async () => {
+    const { reopen } = await newStore(database, { count: 3 });
+    const { clock, fire } = manualClock();
+    let sleepers = 3;
+    const openTarget = intercepting('open', (_name, proceed) => (sleepers-- > 0 ? never() : proceed()));
+    const put = (await reopen({ clock, openTarget })).put('k', ONE_GROUP);
+    await vi.waitUntil(() => sleepers <= 0, SOON);
+    fire(5000);
+    expect(await put).toMatchObject({ length: ONE_GROUP.length });
+  });
+
+  test('a store that cannot mark one of its targets is not made at all', async () => {
+    const [root, location] = [scratchDirectory(), newCatalogLocation(database)];
+    const targets = ['a', 'b', 'c'].map((name) => join(root, name));
+    let creates = 0;
+    const openTarget = intercepting('create', (_name, proceed) =>
+      ++creates === 3 ? Promise.reject(systemError('EROFS')) : proceed(),
+    );
+    await expect(createStore(location, { targets, openTarget })).rejects.toThrow('EROFS');
+    const store = await createStore(location, { targets });
+    expect((await store.status()).targets).toHaveLength(3);
+    await store.close();
   });
 
   test('status tells how many domains can be lost, and heal spreads shards when that can improve', async () => {

@@ -2,19 +2,25 @@ import { mkdirSync, renameSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { expect, test, vi } from 'vitest';
-import { systemClock } from '../../lib/base/clock.js';
+import { DirectoryTarget } from '../../lib/targets/directory.js';
 import { seededBytes } from '../support/bytes.js';
-import { newStore, onEachDatabase, SMALL, STRIPE, shardFiles, withCode } from '../support/stores.js';
+import {
+  databaseAt,
+  manualClock,
+  newStore,
+  onEachDatabase,
+  SMALL,
+  STRIPE,
+  shardFiles,
+  withCode,
+} from '../support/stores.js';
 
 const BYTES = seededBytes('log', 3 * SMALL.groupBytes);
 const SOON = { timeout: 30_000, interval: 20 };
 
-/** No timer ever fires, so leases are not renewed: the process might as well be paused. */
-const stoppedClock = { now: systemClock.now, schedule: () => () => {} };
-
 /** A writer that has synced 10 bytes, and then sent two stripes and a bit to its targets. */
 async function stalledWriter({ reopen, disks }, limits = {}) {
-  const writer = await (await reopen({ clock: stoppedClock, ...limits })).create('log');
+  const writer = await (await reopen({ clock: manualClock().clock, ...limits })).create('log');
   await writer.write(BYTES.subarray(0, 10));
   await writer.sync();
   const synced = shardFiles(...disks);
@@ -57,10 +63,14 @@ onEachDatabase((database) => {
   });
 
   test('a live lease keeps out everyone else, for as long as it is renewed', async () => {
-    const { store, reopen } = await newStore(database, { leaseSoftMs: 1500 });
-    const other = await reopen();
+    const { clock, fire } = manualClock();
+    const { store, reopen, location } = await newStore(database, { clock });
+    const [other, catalog] = [await reopen(), await databaseAt(location)];
     const writer = await store.append('k', { create: true });
-    await new Promise((resolve) => setTimeout(resolve, 1800));
+    await catalog.write(({ db }) => db.updateTable('leases').set({ soft_at: 0 }).execute());
+    fire(15_000);
+    const readLease = (db) => db.selectFrom('leases').selectAll().executeTakeFirst();
+    await vi.waitUntil(async () => (await catalog.read(readLease)).soft_at > 0, SOON);
     for (const one of [store, other]) {
       for (const call of [
         () => one.create('k'),
@@ -113,6 +123,29 @@ onEachDatabase((database) => {
     expect(results).toEqual([{ length: 10 + STRIPE }, { length: 10 + STRIPE }]);
     expect(await other.get('log')).toEqual(BYTES.subarray(0, 10 + STRIPE));
     expect(await other.status()).toMatchObject({ status: 'healthy', leases: [] });
+  });
+
+  test('the next writer waits for a recovery that is under way', async () => {
+    const setup = await newStore(database);
+    await stalledWriter(setup);
+    let release;
+    const released = new Promise((resolve) => {
+      release = resolve;
+    });
+    let isUnderWay = false;
+    const openTarget = (location) =>
+      Object.assign(new DirectoryTarget(location), {
+        async create(...args) {
+          isUnderWay = true;
+          await released;
+          return DirectoryTarget.prototype.create.apply(this, args);
+        },
+      });
+    const recovered = (await setup.reopen({ openTarget })).recoverLease('log');
+    await vi.waitUntil(() => isUnderWay, SOON);
+    setTimeout(release, 300);
+    expect((await setup.store.append('log')).length).toBe(10 + 2 * STRIPE);
+    expect(await recovered).toEqual({ length: 10 + 2 * STRIPE });
   });
 
   test('bytes that were never written are not recovered, however long the shards are', async () => {

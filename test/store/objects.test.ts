@@ -1,4 +1,4 @@
-import { createWriteStream, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createReadStream, createWriteStream, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -194,6 +194,23 @@ onEachDatabase((database) => {
     await expect(writer.close()).rejects.toMatchObject(withCode('ERR_CLOSED'));
     await expect(store.stat('log')).rejects.toMatchObject(withCode('ERR_CLOSED'));
     expect((await (await reopen()).append('log')).length).toBe(6);
+  });
+
+  test('streams that fail after a refused call do not end the process', async () => {
+    const { store, root } = await newStore(database, { count: 1 });
+    await store.close();
+    const [input, output] = [createReadStream, createWriteStream].map((open) => open(join(root, 'absent', 'file')));
+    const calls = [store.put('k', input), store.getFile('k', output)];
+    expect([input.listenerCount('error'), output.listenerCount('error')]).toEqual([1, 1]);
+    await Promise.all(calls.map((call) => expect(call).rejects.toMatchObject(withCode('ERR_CLOSED'))));
+  });
+
+  test('options of the wrong kind are refused at once', async () => {
+    for (const options of [{ onError: 'log' }, { openTarget: {} }, { background: 'always' }]) {
+      await expect(createStore(newCatalogLocation(database), options)).rejects.toMatchObject(
+        withCode('ERR_INVALID_ARGUMENT'),
+      );
+    }
   });
 
   test('a store is made once, and opened only where there is one', async () => {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { seededBytes } from '../support/bytes.js';
 import { seededRandom } from '../support/random.js';
 import { newStore, onEachDatabase, STRIPE } from '../support/stores.js';
@@ -26,12 +26,14 @@ async function newScene(database) {
     child.stdout.on('data', (chunk) => {
       output += chunk;
     });
-    return {
-      child,
-      hasLease: once(child.stdout, 'data'),
-      ended: once(child, 'close'),
-      lines: () => output.trim().split('\n'),
+    const ended = once(child, 'close');
+    const lines = () => output.split('\n').slice(0, -1);
+    const died = ended.then((status) => Promise.reject(new Error(`the writer ended with ${status}: ${output}`)));
+    died.catch(() => {});
+    const hasPrinted = async (count) => {
+      while (lines().length < count) await Promise.race([once(child.stdout, 'data'), died]);
     };
+    return { child, ended, lines, hasPrinted };
   };
   return { store, startWriter };
 }
@@ -43,18 +45,20 @@ onEachDatabase((database) => {
     const outcomes = { withSyncs: 0, withMore: 0 };
     let next = startWriter();
     for (let kill = 0; kill < KILLS; kill++) {
-      const { child, hasLease, ended, lines } = next;
+      const { child, hasPrinted, ended, lines } = next;
       const key = `log${kill}`;
       const pieces = Array.from({ length: 30 }, () => ({
         length: random.int(1, 2 * STRIPE),
         isSynced: random.chance(0.3),
       }));
       child.send({ key, pieces });
-      await hasLease;
+      // Timed by the writer's progress, so that a slow machine gets as far as a fast one.
+      await hasPrinted(1 + Math.min(random.int(0, 2), pieces.filter(({ isSynced }) => isSynced).length));
       if (kill + 1 < KILLS) next = startWriter();
-      await setTimeout(random.int(0, 150));
+      await setTimeout(random.int(0, 60));
       child.kill('SIGKILL');
       await ended;
+      expect(lines().filter((line) => Number.isNaN(Number(line)))).toEqual([]);
       const synced = Number(lines().at(-1));
       const { length } = await store.recoverLease(key);
       expect(length).toBeGreaterThanOrEqual(synced);
@@ -63,6 +67,8 @@ onEachDatabase((database) => {
       outcomes.withMore += length > synced;
     }
     expect(Math.min(...Object.values(outcomes))).toBeGreaterThan(0);
+    // A write goes on without a target that a busy machine has held up for seconds.
+    expect(await store.heal()).toMatchObject({ unrecoverable: [], recovered: [] });
     expect(await store.status()).toMatchObject({ status: 'healthy', objects: KILLS, leases: [] });
   });
 
@@ -70,8 +76,7 @@ onEachDatabase((database) => {
     const { store, startWriter } = await newScene(database);
     const { child, ended, lines } = startWriter();
     child.send({ key: 'log', pieces: [{ length: 10, isSynced: true }, { length: STRIPE + 5 }] });
-    await vi.waitUntil(async () => lines().length === 2, { timeout: 30_000 });
-    await setTimeout(500); // For its next group to be under way.
+    await once(child, 'message'); // Its next group is under way, and it is in no transaction.
     child.kill('SIGSTOP');
     const { length } = await store.recoverLease('log');
     const heir = await store.append('log');

@@ -16,6 +16,7 @@ async function main(location, file) {
       await writer.write(bytes.subarray(writer.length, writer.length + length));
       if (isSynced) report((await writer.sync()).length);
     }
+    process.send('written');
     await once(process, 'message');
     await writer.write(bytes.subarray(writer.length));
     report((await writer.close()).length);

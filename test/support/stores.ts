@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, onTestFinished } from 'vitest';
 import { createStore, openStore } from '../../lib/store/index.js';
+import { withDatabase } from '../../lib/store/open.js';
 import { scratchDirectory } from './files.js';
 
 /** Set by `.ci/postgres`. */
@@ -38,6 +39,27 @@ export async function newStore(database, { count = 9, describeTarget = (_index) 
   return { store, location, root, disks, reopen };
 }
 
+/** A connection of its own to a store's catalog. */
+export async function databaseAt(location) {
+  const database = await withDatabase(location, 'open', {}, async (opened) => opened);
+  onTestFinished(() => database.close());
+  return database;
+}
+
+/** A clock whose timers go off only when `fire` names their delay. Without that, its process might as well be paused. */
+export function manualClock() {
+  const timers = new Set();
+  const schedule = (delayMs, callback) => {
+    const timer = { delayMs, callback };
+    timers.add(timer);
+    return () => timers.delete(timer);
+  };
+  const fire = (delayMs) => {
+    for (const timer of [...timers]) if (timer.delayMs === delayMs && timers.delete(timer)) timer.callback();
+  };
+  return { clock: { now: () => performance.now(), schedule }, fire };
+}
+
 export function shardFiles(...disks) {
   return disks.flatMap((disk) =>
     readdirSync(disk)
@@ -51,10 +73,10 @@ export function filesOfShard(disks, index) {
   return shardFiles(...disks).filter((path) => path.endsWith(`.${String(index).padStart(2, '0')}.shard`));
 }
 
-/** Flips a bit in the middle of a file. */
-export function corrupt(path) {
+/** Flips a bit in a file, by default in its middle. */
+export function corrupt(path, fraction = 0.5) {
   const bytes = readFileSync(path);
-  bytes[bytes.length >> 1] ^= 1;
+  bytes[Math.floor(bytes.length * fraction)] ^= 1;
   writeFileSync(path, bytes);
 }
 

@@ -79,6 +79,7 @@ export async function insertGroup(
 }
 
 export async function insertShards(db: Db, copies: readonly ShardRow[]): Promise<void> {
+  if (copies.length === 0) return;
   const rows = copies.map(({ group_id, shard, generation, target_id, state }) => ({
     group_id,
     shard,

@@ -10,7 +10,7 @@ const READY = 0;
 export type Job = Pick<JobRow, 'id' | 'priority'>;
 export type Claim = JobRow & { worker: string };
 
-/** A job that is paused becomes ready. One that is running will run again. */
+/** A job that is paused becomes ready, and one that is running will run again. Neither becomes less urgent. */
 export async function queueJobs(db: Db, jobs: readonly Job[]): Promise<void> {
   if (jobs.length === 0) return;
   await db
@@ -18,12 +18,24 @@ export async function queueJobs(db: Db, jobs: readonly Job[]): Promise<void> {
     .values(jobs.map(({ id, priority }) => ({ id, priority, due_at: READY, worker: null, requests: 0, attempts: 0 })))
     .onConflict((conflict) =>
       conflict.column('id').doUpdateSet((row) => ({
-        priority: row.ref('excluded.priority'),
+        priority: row
+          .case()
+          .when('excluded.priority', '<', row.ref('jobs.priority'))
+          .then(row.ref('excluded.priority'))
+          .else(row.ref('jobs.priority'))
+          .end(),
         requests: row('jobs.requests', '+', 1),
         due_at: row.case().when('jobs.worker', 'is', null).then(READY).else(row.ref('jobs.due_at')).end(),
       })),
     )
     .execute();
+}
+
+/** Asks again for those of these jobs that are not done. Returns their ids. */
+export async function requeueJobs(db: Db, ids: readonly string[]): Promise<string[]> {
+  const jobs = await db.selectFrom('jobs').select(['id', 'priority']).where('id', 'in', ids).execute();
+  await queueJobs(db, jobs);
+  return jobs.map(({ id }) => id);
 }
 
 /** Takes the most urgent job. Claims that have run out are up for grabs, and with `endPauses` so are old failures. */

@@ -41,8 +41,7 @@ export async function releaseLease({ db, now }: Transaction, { holder, version }
 
 export function leaseHeld(lease: LeaseRow, now: number): ShardsmithError {
   const expiresInMs = lease.soft_at - now;
-  const what = lease.kind === 'writer' ? 'has a writer' : 'is being recovered';
-  const message = `${quote(lease.key)} ${what}, whose lease is good for another ${expiresInMs} ms`;
+  const message = `${quote(lease.key)} has a writer, whose lease is good for another ${expiresInMs} ms`;
   return new ShardsmithError('ERR_LEASE_HELD', message, { key: Buffer.from(lease.key).toString(), expiresInMs });
 }
 

@@ -42,7 +42,7 @@ export function groupsFrom(db: Db, version: number, position: number, end: numbe
   return selectGroups(db, (groups) =>
     groups
       .where((row) => row.and(isPublished))
-      .where('offset', '>=', position === 0 ? 0 : start)
+      .where('offset', '>=', start)
       .where('offset', '<', end)
       .where('length', '>', 0)
       .orderBy('offset')

@@ -17,7 +17,7 @@ export interface TargetRow {
   free_bytes: number | null;
   seen_at: number;
   silent_since: number | null;
-  /** 1 once it has been silent for longer than the grace period. */
+  /** 1 once it has been silent for longer than the grace period, or `heal` could not reach it. */
   is_lost: number;
 }
 

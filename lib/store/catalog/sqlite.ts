@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import type { SqliteDatabase, SqliteStatement } from 'kysely';
 import { makeDirectory } from '../../base/disk.js';
 import { type ErrorCode, ShardsmithError, withContext } from '../../base/errors.js';
@@ -12,6 +13,7 @@ type Driver = typeof import('@photostructure/sqlite');
 
 const CATALOG_FILE = 'catalog.sqlite';
 const STATEMENTS_KEPT = 256;
+const LONGEST_RUN_MS = 5;
 
 /** By primary result code: https://sqlite.org/rescode.html */
 const ERROR_CODES: Record<number, ErrorCode> = {
@@ -35,9 +37,17 @@ export async function openSqlite(location: string, mayCreate: boolean): Promise<
   const kysely = new Kysely<Tables>({ dialect });
   // Kysely's own queue wakes every waiter at every turn.
   const turns = new Turns(1);
+  let yieldedMs = performance.now();
   const transact = <T>(begin: string, work: (db: Db) => Promise<T>) =>
     turns
-      .take(() => kysely.connection().execute((db) => inTransaction(db, begin, work)))
+      .take(async () => {
+        // The driver is synchronous, so a run of transactions would starve timers, and with them lease renewals.
+        if (performance.now() - yieldedMs > LONGEST_RUN_MS) {
+          await setImmediate();
+          yieldedMs = performance.now();
+        }
+        return kysely.connection().execute((db) => inTransaction(db, begin, work));
+      })
       .catch((error) => Promise.reject(typed(error, path)));
 
   return {

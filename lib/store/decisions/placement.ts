@@ -37,7 +37,7 @@ export function eligibleSites(sites: readonly Site[], type: StorageType | undefi
  * shards as possible share a target. Among equals, a target's chance follows its free space.
  */
 export class Placement {
-  /** An outage does not raise it: shards piled on the targets that are left would only look safe. */
+  /** An outage does not raise it, so that a write does not settle for the few targets that happen to answer. */
   private readonly mostPerTarget: number;
 
   constructor(
@@ -52,10 +52,10 @@ export class Placement {
     this.mostPerTarget = (needsSearch && range(least, parityShards + 1).find(isEnough)) || least;
   }
 
-  /** Finds targets for the shards that have none. Some may be left without. */
-  fill(spread: Readonly<Spread>, request: PlacementRequest): Spread {
+  /** Finds targets for the shards that have none, with up to `limit` on each. Some may be left without. */
+  fill(spread: Readonly<Spread>, request: PlacementRequest, limit = this.mostPerTarget): Spread {
     const isComplete = spread.length > 0 && spread.every(Boolean);
-    return isComplete ? [...spread] : this.search(spread, request, this.mostPerTarget);
+    return isComplete ? [...spread] : this.search(spread, request, limit);
   }
 
   /** Moves shards that crowd a target or a domain, where there is a better place. */

@@ -5,7 +5,7 @@ import type { LeaseRow } from '../catalog/schema.js';
 import { nextSerial } from '../catalog/settings.js';
 import type { Context } from '../context.js';
 import { Lease } from './lease.js';
-import { recover, takeOver, unlessOvertaken } from './recovery.js';
+import { isRecoveryUnderWay, pauseForRecovery, recover, takeOver, unlessOvertaken } from './recovery.js';
 
 export interface KeyOptions {
   signal?: AbortSignal;
@@ -13,7 +13,10 @@ export interface KeyOptions {
   force?: boolean;
 }
 
-/** Runs `work` in a transaction in which nobody holds the key's lease. One past its soft limit is recovered first. */
+/**
+ * Runs `work` in a transaction in which nobody holds the key's lease. One past its soft limit is recovered first,
+ * and a recovery that is under way is waited for.
+ */
 export async function withFreeKey<T>(
   context: Context,
   key: Uint8Array,
@@ -23,12 +26,14 @@ export async function withFreeKey<T>(
   for (;;) {
     const outcome = await context.catalog.write(async (transaction) => {
       const lease = await findExclusiveLease(transaction.db, key);
-      if (!lease) return { result: await work(transaction) };
+      if (!lease) return { done: { result: await work(transaction) } };
+      if (isRecoveryUnderWay(lease, transaction.now)) return {};
       if (transaction.now < lease.soft_at) throw leaseHeld(lease, transaction.now);
       return { taken: await takeOver(context, transaction, lease) };
     }, signal);
-    if (!outcome.taken) return outcome.result;
-    await recover(context, outcome.taken, force, signal).catch(unlessOvertaken);
+    if (outcome.done) return outcome.done.result;
+    if (outcome.taken) await recover(context, outcome.taken, force, signal).catch(unlessOvertaken);
+    else await pauseForRecovery(context, signal);
   }
 }
 

@@ -20,6 +20,7 @@ import {
 import { queueJobs } from '../catalog/jobs.js';
 import { updateLease } from '../catalog/leases.js';
 import type { Context } from '../context.js';
+import type { Spread } from '../decisions/placement.js';
 import { spareShards } from '../decisions/tolerance.js';
 import { encodeLabel, type GroupLabel } from '../labels.js';
 import type { Policy } from '../options.js';
@@ -67,8 +68,11 @@ export class OpenGroup {
       throw invalidArgument('storageType', 'the type of some target of the store', storageType);
     }
     const request = topology.request(id, expectedLength === undefined ? cellBytes : expectedLength / dataShards);
-    const spread = await topology.settle(() => topology.placement(coder, storageType).fill([], request));
-    const placed = allShards(description).filter((shard) => spread[shard]);
+    const choose = () => topology.settle(() => topology.placement(coder, storageType).fill([], request));
+    const placedIn = (spread: Spread) => allShards(description).filter((shard) => spread[shard]);
+    let spread = await choose();
+    if (!survivesOneMoreLoss(coder, placedIn(spread))) spread = await topology.waitForStalled().then(choose);
+    const placed = placedIn(spread);
     if (!survivesOneMoreLoss(coder, placed)) throw noQuorum(coder, placed, topology.errors);
 
     const shards = copiesOn(spread, placed, id, 1, 'current');
@@ -157,6 +161,7 @@ function noQuorum({ code }: UnitCoder, shards: readonly number[], errors: readon
   const missing = allShards(code).filter((shard) => !shards.includes(shard));
   const [cause] = errors;
   const what = `too few targets are left to write ${code.name} safely: ${missing.length} of ${code.totalShards} shards`;
-  const message = `${what} have nowhere to go (${cause?.message ?? 'the targets are full, draining or removed'})`;
+  const why = cause?.message ?? 'the targets are full, draining or removed';
+  const message = `${what} have nowhere to go (${why}): add a target, or replace or remove those that are gone`;
   return new ShardsmithError('ERR_WRITE_QUORUM', message, { missing, errors }, { cause });
 }

@@ -1,11 +1,11 @@
 import { constants } from 'node:buffer';
 import type { Readable } from 'node:stream';
-import { checkBytes, checkInteger } from '../../base/arguments.js';
-import { gather, totalBytes } from '../../base/buffers.js';
+import { totalBytes } from '../../base/buffers.js';
 import { hasCode, invalidArgument, ShardsmithError, throwIfAborted } from '../../base/errors.js';
 import { copyingStream } from '../../base/streams.js';
+import type { ShardFailure } from '../../stripe/shard-upload.js';
 import { storedGroup } from '../../stripe/stored-group.js';
-import { type RangeOptions, resolveRange, StripedReader } from '../../stripe/striped-reader.js';
+import { type RangeOptions, readInto, resolveRange, StripedReader } from '../../stripe/striped-reader.js';
 import { findGroup, type Group, isReadable } from '../catalog/groups.js';
 import { getObject, groupsFrom } from '../catalog/objects.js';
 import { type Context, linkedController } from '../context.js';
@@ -40,14 +40,8 @@ export class ObjectReader {
   }
 
   /** Fills `buffer` with the bytes from `position`. Returns how many: fewer only at the end of the object. */
-  async read(buffer: Uint8Array, position = 0, options: CallOptions = {}): Promise<number> {
-    const { length } = checkBytes('buffer', buffer);
-    let filled = 0;
-    for await (const views of this.chunks({ ...options, offset: checkInteger('position', position), length })) {
-      if (buffer.length !== length) throw new ShardsmithError('ERR_INVALID_ARGUMENT', 'buffer was detached or resized');
-      filled = gather(views, buffer, filled);
-    }
-    return filled;
+  read(buffer: Uint8Array, position = 0, options: CallOptions = {}): Promise<number> {
+    return readInto(this, buffer, position, options);
   }
 
   /** A range, by default everything, in one buffer. */
@@ -99,19 +93,18 @@ export class ObjectReader {
   }
 
   private async groupAt(position: number, signal: AbortSignal): Promise<Group> {
-    const { version, key } = this.info;
     const holds = ({ label, description }: Group) =>
       label.offset <= position && position < label.offset + description.length;
     const known = this.groups.find(holds);
     if (known) return known;
-    return this.context.catalog.read(async (db) => {
-      this.groups = await groupsFrom(db, version, position, this.length);
-      const found = this.groups.find(holds);
-      if (found) return found;
-      if ((await getObject(db, Buffer.from(key))).version !== version) throw this.gone();
-      const message = `no group holds byte ${position} of ${quote(key)}: it was not found when the catalog was salvaged`;
-      throw new ShardsmithError('ERR_UNRECOVERABLE', message, { key, offset: position });
-    }, signal);
+    const groups = await this.context.catalog.read(
+      (db) => groupsFrom(db, this.info.version, position, this.length),
+      signal,
+    );
+    const found = groups.find(holds);
+    if (!found) throw this.gone();
+    this.groups = groups;
+    return found;
   }
 
   private async readerOf(group: Group): Promise<StripedReader> {
@@ -137,8 +130,13 @@ export class ObjectReader {
       return;
     }
     const { key, offset } = group.label;
-    const message = `cannot read ${quote(key)}${offset > 0 ? `, in the group at byte ${offset}` : ''}: ${error.message}`;
-    throw new ShardsmithError(error.code, message, { ...error.details, key, offset }, { cause: error.cause });
+    // A wrong secret is no loss of data.
+    const refusal = (error.details.failures as ShardFailure[]).find(
+      (failure) => failure.error.code === 'ERR_ACCESS_DENIED',
+    );
+    const fault = refusal?.error ?? error;
+    const message = `cannot read ${quote(key)}${offset > 0 ? `, in the group at byte ${offset}` : ''}: ${fault.message}`;
+    throw new ShardsmithError(fault.code, message, { ...fault.details, key, offset }, { cause: fault.cause });
   }
 
   private gone(): ShardsmithError {

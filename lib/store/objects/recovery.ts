@@ -123,19 +123,26 @@ export function unlessOvertaken(error: unknown): undefined {
   if (!hasCode(error, 'ERR_LEASE_LOST')) throw error;
 }
 
+export function isRecoveryUnderWay(lease: LeaseRow, now: number): boolean {
+  return lease.kind === 'recovery' && now < lease.soft_at;
+}
+
+export function pauseForRecovery(context: Context, signal?: AbortSignal): Promise<void> {
+  return sleep(POLL_MS, { ...context.io, signal });
+}
+
 /** Takes the lease from its writer at once. A recovery that is under way is waited for, unless it dies. */
 export async function forceRecovery(context: Context, key: Uint8Array, signal?: AbortSignal): Promise<number> {
   for (;;) {
     const outcome = await context.catalog.write(async (transaction) => {
       const lease = await findExclusiveLease(transaction.db, key);
       if (!lease) return { length: (await getObject(transaction.db, key)).length };
-      const isUnderWay = lease.kind === 'recovery' && transaction.now < lease.soft_at;
-      return isUnderWay ? {} : { taken: await takeOver(context, transaction, lease) };
+      return isRecoveryUnderWay(lease, transaction.now) ? {} : { taken: await takeOver(context, transaction, lease) };
     }, signal);
     if (outcome.length !== undefined) return outcome.length;
     const length = outcome.taken && (await recover(context, outcome.taken, true, signal).catch(unlessOvertaken));
     if (length !== undefined) return length;
-    await sleep(POLL_MS, { ...context.io, signal });
+    await pauseForRecovery(context, signal);
   }
 }
 
@@ -161,6 +168,6 @@ export async function recoverOverdue(
       (thrown) => thrown,
     );
     throwIfAborted(signal);
-    onEach(Buffer.from(lease.key).toString(), error);
+    if (!hasCode(error, 'ERR_LEASE_LOST')) onEach(Buffer.from(lease.key).toString(), error);
   }
 }

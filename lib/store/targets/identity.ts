@@ -3,7 +3,7 @@ import { hasCode, ShardsmithError } from '../../base/errors.js';
 import { describeGroup } from '../../stripe/group.js';
 import { probeShard } from '../../stripe/probe.js';
 import { ShardUpload } from '../../stripe/shard-upload.js';
-import { callTarget, listNames } from '../../stripe/target-calls.js';
+import { callTarget, deleteName, listNames } from '../../stripe/target-calls.js';
 import type { ShardPlace, Target } from '../../targets/target.js';
 import type { TargetRow } from '../catalog/schema.js';
 import type { Settings } from '../options.js';
@@ -31,6 +31,10 @@ export async function writeMarker(target: Target, marker: Marker, options: WaitO
   const upload = new ShardUpload({ group, index: 0 }, place, { ...options, mode: 'new', expectedLength: 0 });
   await upload.seal({ length: 0, digests: [0, 0, 0] });
   if (upload.error) throw upload.error;
+}
+
+export function deleteMarker(target: Target, { id }: Marker, options: WaitOptions): Promise<void> {
+  return deleteName(target, MARKER_PREFIX + id, options);
 }
 
 async function markerNames(target: Target, options: WaitOptions): Promise<string[]> {

@@ -11,7 +11,7 @@ import type { Transaction } from '../catalog/database.js';
 import { queueJobs, SURVEY_JOB } from '../catalog/jobs.js';
 import { type Db, STORAGE_TYPES, type StorageType, type TargetRow } from '../catalog/schema.js';
 import type { Context } from '../context.js';
-import { checkChoice } from '../options.js';
+import { checkChoice, type Settings } from '../options.js';
 import { type Marker, readMarker, writeMarker } from './identity.js';
 import type { TargetPool } from './pool.js';
 import { selectTargets } from './topology.js';
@@ -69,6 +69,10 @@ export function wrongTarget({ target }: Candidate, fault: string): ShardsmithErr
   return new ShardsmithError('ERR_WRONG_TARGET', `${target.location} ${fault}`, { target: target.location });
 }
 
+export function newMarker(store: Settings, { domain, type }: Omit<TargetSpec, 'location'>): Marker {
+  return { id: newToken(), domain: domain ?? null, type: type ?? 'disk', store };
+}
+
 export function newTargetRow({ id, ...marker }: Marker, candidate: Candidate, now: number): TargetRow {
   const { location, domain = marker.domain, type = marker.type, home = null } = candidate;
   const signsOfLife = { free_bytes: null, seen_at: now, silent_since: null, is_lost: 0 };
@@ -122,19 +126,15 @@ export async function admitTarget(
   if (marker && marker.store.id !== storeId) throw wrongTarget(candidate, 'belongs to another store');
   if (replaces && marker) throw wrongTarget(candidate, `is not blank: it is already target ${marker.id}`);
   if (occupant && !marker) {
-    throw wrongTarget(candidate, `should be target ${occupant.id} but is blank: mount its disk, or replace the target`);
+    const remedy = home === undefined ? 'replace the target' : 'remove that target by force to join as a new one';
+    throw wrongTarget(candidate, `should be target ${occupant.id} but is blank: mount its disk, or ${remedy}`);
   }
   if (!marker) {
-    marker = {
-      id: newToken(),
-      domain: domain ?? defaultDomain ?? null,
-      type: type ?? 'disk',
-      store: { id: storeId, policy, limits },
-    };
+    marker = newMarker({ id: storeId, policy, limits }, { domain: domain ?? defaultDomain, type });
     await writeMarker(candidate.target, marker, wait);
   }
   const identity = marker;
-  const { freeBytes = null } = await context.targets.inspect({ id: identity.id, location }, signal, true);
+  const { freeBytes = null } = await context.targets.inspect({ id: identity.id, location }, signal, 'patient');
   const row = await catalog.write(async (transaction) => {
     const { db, now } = transaction;
     if (replaces) await updateTarget(transaction, replaces.id, { state: isHere(replaces) ? 'removed' : 'draining' });
@@ -169,7 +169,7 @@ export async function replaceTarget(context: Context, name: string, spec?: strin
 export async function moveTarget(context: Context, name: string, address: string, signal?: AbortSignal) {
   const { id } = await findTarget(context, name, signal);
   const location = await context.targets.normalize(address);
-  const { error } = await context.targets.inspect({ id, location }, signal, true);
+  const { error } = await context.targets.inspect({ id, location }, signal, 'patient');
   if (error) throw error;
   const row = await context.catalog.write((transaction) => updateTarget(transaction, id, { location }), signal);
   return describeTarget(context, row);

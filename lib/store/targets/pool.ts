@@ -1,6 +1,6 @@
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { checkText } from '../../base/arguments.js';
-import type { Clock, WaitOptions } from '../../base/clock.js';
+import { type Clock, DEFAULT_TIMEOUT_MS, type WaitOptions } from '../../base/clock.js';
 import { throwIfAborted, toShardsmithError } from '../../base/errors.js';
 import { BoundedMap } from '../../coder/bounded-map.js';
 import { allShards } from '../../format/layout.js';
@@ -17,6 +17,9 @@ const INSPECTION_TIMEOUT_MS = 5000;
 /** How long a target's free space, or its failure to answer, is taken to hold. */
 const MEMORY_MS = 10_000;
 const FAULTS_KEPT = 1024;
+
+/** A target that has just timed out is not asked by `brief`, is asked `again`, or gets a whole request's time. */
+export type Effort = 'brief' | 'again' | 'patient';
 
 type Address = Pick<TargetRow, 'id' | 'location'>;
 
@@ -58,12 +61,16 @@ export class TargetPool {
     return Promise.all(places.map((copy) => copy && this.placeOf(copy).catch(() => undefined)));
   }
 
-  /** Checks a target's identity now. Only with `retryStalled` is one that has just timed out waited for again. */
-  async inspect({ id, location }: Address, signal?: AbortSignal, retryStalled = false): Promise<Inspection> {
-    const { clock, timeoutMs = Infinity } = this.options;
+  /** Checks a target's identity now. */
+  async inspect({ id, location }: Address, signal?: AbortSignal, effort: Effort = 'brief'): Promise<Inspection> {
+    const { clock, timeoutMs = DEFAULT_TIMEOUT_MS } = this.options;
     const stall = this.stalls.get(location);
-    if (stall && !retryStalled && clock.now() < stall.untilMs) return stall.inspection;
-    const wait = { clock, signal, timeoutMs: Math.min(timeoutMs, INSPECTION_TIMEOUT_MS) };
+    if (stall && effort === 'brief' && clock.now() < stall.untilMs) return stall.inspection;
+    const wait = {
+      clock,
+      signal,
+      timeoutMs: effort === 'patient' ? timeoutMs : Math.min(timeoutMs, INSPECTION_TIMEOUT_MS),
+    };
     try {
       const target = await this.open(location);
       const inspection = await identify(target, id, wait);

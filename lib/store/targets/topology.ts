@@ -7,6 +7,7 @@ import type { Db, ShardRow, StorageType, TargetRow } from '../catalog/schema.js'
 import type { Context } from '../context.js';
 import { eligibleSites, Placement, type PlacementRequest, type Site, type Spread } from '../decisions/placement.js';
 import type { Inspection } from './identity.js';
+import type { Effort } from './pool.js';
 
 /** Left free on every target, for headers, checksums and whatever else writes there. */
 const RESERVED_BYTES = 1024 * 1024;
@@ -35,19 +36,34 @@ export class Topology {
     return new Topology(context, await context.catalog.read(selectTargets, signal), signal);
   }
 
-  /** Inspects every target, and tells the catalog what it found. */
-  static async inspectAll(context: Context, signal?: AbortSignal): Promise<Topology> {
+  /** Inspects every target, and tells the catalog what it found. One that is silent for `graceMs` is lost. */
+  static async inspectAll(context: Context, signal?: AbortSignal, graceMs?: number): Promise<Topology> {
     const topology = await Topology.load(context, signal);
-    await topology.inspect([...topology.rows.keys()], true);
-    await context.catalog.write((transaction) => recordInspections(context, transaction, topology.inspections), signal);
+    await topology.refresh(graceMs);
     return topology;
   }
 
-  async inspect(ids: readonly string[], retryStalled = false): Promise<void> {
+  /** Inspects all of these targets, and tells the catalog. */
+  async refresh(graceMs = this.context.limits.targetGraceMs): Promise<void> {
+    await this.inspect([...this.rows.keys()], 'again');
+    await this.context.catalog.write(
+      (transaction) => recordInspections(transaction, this.inspections, graceMs),
+      this.signal,
+    );
+  }
+
+  async inspect(ids: readonly string[], effort?: Effort): Promise<void> {
     const unseen = [...new Set(ids)].filter((id) => this.rows.has(id) && !this.inspections.has(id));
     const inspectOne = async (id: string) =>
-      this.inspections.set(id, await this.context.targets.inspect(this.rows.get(id)!, this.signal, retryStalled));
+      this.inspections.set(id, await this.context.targets.inspect(this.rows.get(id)!, this.signal, effort));
     await Promise.all(unseen.map(inspectOne));
+  }
+
+  /** Gives the targets that were too slow the whole time of a request. They may only be busy, or spinning up. */
+  async waitForStalled(): Promise<void> {
+    const stalled = [...this.inspections].filter(([, { error }]) => error?.code === 'ERR_TIMEOUT').map(([id]) => id);
+    for (const id of stalled) this.inspections.delete(id);
+    await this.inspect(stalled, 'patient');
   }
 
   isUp(id: string): boolean {
@@ -95,17 +111,17 @@ export class Topology {
 }
 
 /** When a target is lost or comes back, every group is to be looked at again. */
-export async function recordInspections(
-  { limits }: Context,
+async function recordInspections(
   { db, now }: Transaction,
   inspections: ReadonlyMap<string, Inspection>,
+  graceMs: number,
 ): Promise<void> {
   for (const row of await selectTargets(db)) {
     const inspection = inspections.get(row.id);
     if (!inspection) continue;
     const silentSince = row.silent_since ?? now;
     const next = inspection.error
-      ? { silent_since: silentSince, is_lost: Number(now - silentSince >= limits.targetGraceMs) }
+      ? { silent_since: silentSince, is_lost: row.is_lost || Number(now - silentSince >= graceMs) }
       : { silent_since: null, is_lost: 0, seen_at: now, free_bytes: inspection.freeBytes ?? null };
     await db.updateTable('targets').set(next).where('id', '=', row.id).execute();
     const hasReturned = row.silent_since !== null && !inspection.error;

@@ -29,10 +29,7 @@ export class Assessment {
 
   /** How many more shards it can lose; -1 if the sound ones are too few. */
   get spare(): number {
-    return spareShards(
-      this.coder,
-      allShards(this.group.description).filter((shard) => this.sound[shard]),
-    );
+    return spareShards(this.coder, this.soundShards);
   }
 
   /** The copies that are worth reading. */
@@ -42,30 +39,43 @@ export class Assessment {
 
   /** False if too few shards are at hand, even with the damaged ones. */
   get mayBeReadable(): boolean {
-    return givesAllData(
-      this.coder,
-      this.group.description,
-      this.atHand.map(({ shard }) => shard),
-    );
+    return this.givesAllData(this.atHand.map(({ shard }) => shard));
+  }
+
+  /** Whether the sound shards are enough by themselves. */
+  get isSurelyReadable(): boolean {
+    return this.givesAllData(this.soundShards);
   }
 
   /**
    * Which shards to write, and where all would then be. A shard whose target is away stays there until that is
-   * lost or drained, unless the caller will not wait.
+   * lost or drained, unless the caller will not wait. With no target left to wait for, shards that have nowhere else
+   * to go share the targets that remain: that is safer than doing without them.
    */
   plan(isPatient: boolean): { spread: Spread; shards: number[] } {
     const { topology, group } = this;
     const { description, label } = group;
     const eligible = new Set(eligibleSites([...topology.rows.values()], label.storageType).map(({ id }) => id));
-    const isWaitedFor = ({ copy }: Finding) => isPatient && topology.rows.get(copy.target_id)?.is_lost === 0;
-    const stays = (finding: Finding) =>
-      finding.verdict === 'sound' || (finding.verdict === 'away' && isWaitedFor(finding));
+    const isWaitedFor = (id: string) => isPatient && topology.rows.get(id)?.is_lost === 0;
+    const stays = ({ verdict, copy }: Finding) =>
+      verdict === 'sound' || (verdict === 'away' && isWaitedFor(copy.target_id));
     const kept = this.spreadOf((finding) => stays(finding) && eligible.has(finding.copy.target_id));
     const placement = topology.placement(this.coder, label.storageType);
     const request = topology.request(group.id, description.length / description.dataShards);
     const movable = allShards(description).filter((shard) => kept[shard] && this.sound[shard]);
-    const spread = placement.relieve(placement.fill(kept, request), movable, request);
+    const mayReturn = (id: string) => topology.inspections.get(id)?.error && isWaitedFor(id);
+    const apart = placement.fill(kept, request);
+    const filled = [...eligible].some(mayReturn) ? apart : placement.fill(apart, request, Infinity);
+    const spread = placement.relieve(filled, movable, request);
     return { spread, shards: allShards(description).filter((shard) => spread[shard] && spread[shard] !== kept[shard]) };
+  }
+
+  private get soundShards(): number[] {
+    return allShards(this.group.description).filter((shard) => this.sound[shard]);
+  }
+
+  private givesAllData(shards: readonly number[]): boolean {
+    return givesAllData(this.coder, this.group.description, shards);
   }
 
   private spreadOf(isIncluded: (finding: Finding) => boolean): Spread {

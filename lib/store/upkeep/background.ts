@@ -2,7 +2,7 @@ import { ShardsmithError } from '../../base/errors.js';
 import { type Context, repeat } from '../context.js';
 import { quote } from '../keys.js';
 import { recoverOverdue } from '../objects/recovery.js';
-import { recordInspections, selectTargets, Topology } from '../targets/topology.js';
+import { selectTargets, Topology } from '../targets/topology.js';
 import { collectGarbage } from './collect.js';
 import { runJobs } from './jobs.js';
 
@@ -17,7 +17,7 @@ export function keepClean(context: Context): Promise<unknown> {
     repeat(context, pauseMs, closing, () =>
       recoverOverdue(context, closing, (_, error) => error && context.report(error)),
     ),
-    repeat(context, limits.heartbeatMs, closing, () => collectGarbage(context, limits.deleteGraceMs, closing)),
+    repeat(context, limits.heartbeatMs, closing, () => collectGarbage(context, { signal: closing }, context.report)),
   ]);
 }
 
@@ -48,8 +48,5 @@ async function watch(context: Context, isWatched: (id: string, isQuiet: boolean)
     const quietSince = now - HEARTBEATS_MISSED * limits.heartbeatMs;
     return (await selectTargets(db)).filter(({ id, seen_at }) => isWatched(id, seen_at <= quietSince));
   }, closing);
-  if (rows.length === 0) return;
-  const topology = new Topology(context, rows, closing);
-  await topology.inspect([...topology.rows.keys()], true);
-  await catalog.write((transaction) => recordInspections(context, transaction, topology.inspections), closing);
+  if (rows.length > 0) await new Topology(context, rows, closing).refresh();
 }

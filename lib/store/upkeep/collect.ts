@@ -1,29 +1,61 @@
-import { throwIfAborted } from '../../base/errors.js';
+import type { ExpressionBuilder } from 'kysely';
+import { checkInteger } from '../../base/arguments.js';
+import { type ShardsmithError, throwIfAborted, toShardsmithError } from '../../base/errors.js';
 import { deleteName } from '../../stripe/target-calls.js';
 import { dropOldReceipts } from '../catalog/catalog.js';
 import type { Transaction } from '../catalog/database.js';
 import { addGarbage } from '../catalog/groups.js';
-import type { TargetRow } from '../catalog/schema.js';
+import type { Db, Tables, TargetRow } from '../catalog/schema.js';
 import { type Context, inLanes } from '../context.js';
-import { selectTargets } from '../targets/topology.js';
+import type { CallOptions } from '../options.js';
 
 const GROUPS_AT_ONCE = 32;
 const NAMES_AT_ONCE = 128;
 const DELETES_AT_ONCE = 4;
 
+export interface CollectOptions extends CallOptions {
+  /** For this run only. */
+  deleteGraceMs?: number;
+}
+
 /** Deletes what has been dead for longer than the grace period. Returns how many shards that was. */
-export async function collectGarbage(context: Context, graceMs: number, signal?: AbortSignal): Promise<number> {
+export async function collectGarbage(
+  context: Context,
+  { signal, deleteGraceMs = context.limits.deleteGraceMs }: CollectOptions,
+  onError: (error: ShardsmithError) => void,
+): Promise<number> {
   const { catalog } = context;
-  const { diedBy, targets } = await catalog.write(async (transaction) => {
+  const graceMs = checkInteger('deleteGraceMs', deleteGraceMs);
+  const diedBy = await catalog.write(async (transaction) => {
     await dropOldReceipts(transaction);
-    return { diedBy: transaction.now - graceMs, targets: await selectTargets(transaction.db) };
+    return transaction.now - graceMs;
   }, signal);
   while (await catalog.write((transaction) => buryGroups(transaction, diedBy), signal));
-  const sweep = (target: TargetRow) => sweepTarget(context, target, diedBy, signal);
-  const outcomes = await Promise.allSettled(targets.map(sweep));
+  let deleted = 0;
+  const sweep = async (target: TargetRow) => {
+    try {
+      for await (const count of sweepTarget(context, target, diedBy, signal)) deleted += count;
+    } catch (error) {
+      if (!signal?.aborted) onError(toShardsmithError(error, `cannot clean ${target.location}`));
+    }
+  };
+  await Promise.all((await catalog.read((db) => targetsWithGarbage(db, diedBy), signal)).map(sweep));
   throwIfAborted(signal);
-  for (const outcome of outcomes) if (outcome.status === 'rejected') context.report(outcome.reason);
-  return outcomes.reduce((sum, outcome) => sum + (outcome.status === 'fulfilled' ? outcome.value : 0), 0);
+  return deleted;
+}
+
+function garbageDue(db: Db, diedBy: number) {
+  return db.selectFrom('garbage').select('name').where('dead_at', '<=', diedBy);
+}
+
+function targetsWithGarbage(db: Db, diedBy: number): Promise<TargetRow[]> {
+  return db
+    .selectFrom('targets')
+    .selectAll()
+    .where('state', '!=', 'removed')
+    .where((row) => row.exists(garbageDue(db, diedBy).where('target_id', '=', row.ref('targets.id'))))
+    .orderBy('location')
+    .execute();
 }
 
 /** Forgets some dead groups but for the names of their shards. Returns whether there may be more. */
@@ -42,35 +74,49 @@ async function buryGroups({ db }: Transaction, diedBy: number): Promise<boolean>
   return ids.length === GROUPS_AT_ONCE;
 }
 
-/** A target that is away, or is not itself, keeps its garbage until it is back. */
-async function sweepTarget(context: Context, row: TargetRow, diedBy: number, signal?: AbortSignal): Promise<number> {
+/** Yields how many shards each batch deleted. A target that is away, or is not itself, keeps its garbage. */
+async function* sweepTarget(context: Context, row: TargetRow, diedBy: number, signal?: AbortSignal) {
   const { catalog, targets } = context;
   const isUp = async () => !(await targets.inspect(row, signal)).error;
-  for (let total = 0; ; ) {
+  const target = await targets.open(row.location);
+  let firstError: unknown;
+  for (;;) {
     const due = await catalog.read(
-      (db) =>
-        db
-          .selectFrom('garbage')
-          .select('name')
-          .where('target_id', '=', row.id)
-          .where('dead_at', '<=', diedBy)
-          .limit(NAMES_AT_ONCE)
-          .execute(),
+      (db) => garbageDue(db, diedBy).where('target_id', '=', row.id).limit(NAMES_AT_ONCE).execute(),
       signal,
     );
-    if (due.length === 0 || !(await isUp())) return total;
-    const names = due.map(({ name }) => name);
-    const waiting = names.values();
-    const target = await targets.open(row.location);
+    if (due.length === 0 || !(await isUp())) break;
+    const deleted: string[] = [];
+    const failed: string[] = [];
+    const waiting = due.values();
     await inLanes(DELETES_AT_ONCE, async () => {
-      for (const name of waiting) await deleteName(target, name, { ...context.io, signal });
+      for (const { name } of waiting) {
+        try {
+          await deleteName(target, name, { ...context.io, signal });
+          deleted.push(name);
+        } catch (error) {
+          firstError ??= error;
+          failed.push(name);
+          return;
+        }
+      }
     });
     // Deleting a missing name succeeds, also on a disk that was swapped meanwhile.
-    if (!(await isUp())) return total;
-    await catalog.write(
-      ({ db }) => db.deleteFrom('garbage').where('target_id', '=', row.id).where('name', 'in', names).execute(),
-      signal,
-    );
-    total += names.length;
+    if (!(await isUp())) break;
+    await catalog.write(async ({ db, now }) => {
+      const among = (names: string[]) => (garbage: ExpressionBuilder<Tables, 'garbage'>) =>
+        garbage('target_id', '=', row.id).and('name', 'in', names);
+      if (deleted.length > 0) await db.deleteFrom('garbage').where(among(deleted)).execute();
+      // They wait out another grace period, so that they do not hold up the rest for good.
+      if (failed.length > 0)
+        await db
+          .updateTable('garbage')
+          .set({ dead_at: now + 1 })
+          .where(among(failed))
+          .execute();
+    }, signal);
+    yield deleted.length;
+    if (deleted.length === 0) break;
   }
+  if (firstError) throw firstError;
 }

@@ -1,11 +1,11 @@
 import { checkInteger } from '../../base/arguments.js';
 import { sleep } from '../../base/clock.js';
 import { hasCode, type ShardsmithError, toShardsmithError } from '../../base/errors.js';
-import { isAnyRepairClaimed } from '../catalog/jobs.js';
+import { isAnyRepairClaimed, requeueJobs } from '../catalog/jobs.js';
 import { type Context, inLanes } from '../context.js';
-import { recoverOverdue } from '../objects/recovery.js';
-import type { CallOptions } from '../options.js';
+import { describeTarget } from '../targets/membership.js';
 import { Topology } from '../targets/topology.js';
+import { type CleanUpOptions, type CleanUpResult, cleanUp } from './clean-up.js';
 import { collectGarbage } from './collect.js';
 import { type JobOptions, runJobs } from './jobs.js';
 import { explainFaults, type GroupProblem, problemOf } from './repair.js';
@@ -13,39 +13,37 @@ import { queueRepairs } from './survey.js';
 
 const REPAIRS_AT_ONCE = 4;
 const POLL_MS = 200;
+const JOBS_AT_ONCE = 1000;
 
-export interface HealOptions extends CallOptions {
+export interface HealOptions extends CleanUpOptions {
   /** Limits the bytes that rebuilds read, and those that they write. */
   bytesPerSecond?: number;
-  /** For this run only. */
-  deleteGraceMs?: number;
 }
 
-export interface HealResult {
+export interface HealResult extends CleanUpResult {
   shardsRebuilt: number;
   bytesRead: number;
   bytesWritten: number;
-  shardsDeleted: number;
-  /** Keys whose writers were past the hard limit. */
-  recovered: string[];
+  /** The targets that it did without, and why. */
+  targetsAway: { location: string; error: ShardsmithError }[];
   /** Groups that have lost too much, at least while targets are away. Their shards are kept. */
   unrecoverable: GroupProblem[];
   /** Groups that can be read, but still lack shards. */
   degraded: GroupProblem[];
-  /** Recoveries and jobs that failed for other reasons. They will be tried again. */
-  errors: ShardsmithError[];
 }
 
 /** Does now what workers do in the background, and does not wait for targets that are away. */
 export async function heal(context: Context, options: HealOptions): Promise<HealResult> {
   const { signal, bytesPerSecond } = options;
-  const graceMs = checkInteger('deleteGraceMs', options.deleteGraceMs ?? context.limits.deleteGraceMs);
   const lanes = bytesPerSecond === undefined ? REPAIRS_AT_ONCE : 1;
   if (bytesPerSecond !== undefined) checkInteger('bytesPerSecond', bytesPerSecond, 1);
   const totals = { shardsRebuilt: 0, bytesRead: 0, bytesWritten: 0 };
   const problems = new Map<string, GroupProblem>();
-  const recovered: string[] = [];
-  const errors: ShardsmithError[] = [];
+  /** Jobs that this call has queued, and not run. */
+  const owed = new Set<string>();
+  // First, since it may free the space that the rebuilds need.
+  const before = await cleanUp(context, options);
+  const { errors } = before;
   const jobOptions: JobOptions = {
     isPatient: false,
     signal,
@@ -55,16 +53,23 @@ export async function heal(context: Context, options: HealOptions): Promise<Heal
       totals.bytesRead += bytesRead;
       totals.bytesWritten += bytesWritten;
     },
-    onRepaired: (id, problem) => (problem ? problems.set(id, problem) : problems.delete(id)),
-    onError: (error) => errors.push(toShardsmithError(error, 'cannot repair')),
+    onRepaired(id, problem) {
+      owed.delete(id);
+      if (problem) problems.set(id, problem);
+      else problems.delete(id);
+    },
+    onError(error, id) {
+      owed.delete(id);
+      errors.push(toShardsmithError(error, 'cannot repair'));
+    },
   };
 
-  await recoverOverdue(context, signal, (key, error) => (error ? errors.push(error) : recovered.push(key)));
-  // First, since it may free the space that the rebuilds need.
-  let shardsDeleted = await collectGarbage(context, graceMs, signal);
-  await queueRepairs(context, await Topology.inspectAll(context, signal), {
+  // With no grace, so that other workers who claim these jobs do not wait for the targets either.
+  const topology = await Topology.inspectAll(context, signal, 0);
+  await queueRepairs(context, topology, {
     isPatient: false,
     signal,
+    onQueued: (id) => owed.add(id),
     onStuck: (assessment) => problems.set(assessment.group.id, problemOf(assessment.group, explainFaults(assessment))),
   });
   for (;;) {
@@ -73,13 +78,29 @@ export async function heal(context: Context, options: HealOptions): Promise<Heal
     await context.settled();
     await runJobs(context, jobOptions);
     // Another worker may have died, and then its job passes to us.
-    if (!(await context.catalog.read(isAnyRepairClaimed, signal))) break;
-    await sleep(POLL_MS, { ...context.io, signal });
+    if (await context.catalog.read(isAnyRepairClaimed, signal)) await sleep(POLL_MS, { ...context.io, signal });
+    else if (!(await takeBack(context, owed, signal))) break;
   }
-  shardsDeleted += await collectGarbage(context, graceMs, signal);
+  const deleted = await collectGarbage(context, options, (error) => errors.push(error));
 
+  const targetsAway: HealResult['targetsAway'] = [];
+  for (const row of topology.rows.values()) {
+    const { error } = topology.inspections.get(row.id)!;
+    if (error) targetsAway.push({ location: (await describeTarget(context, row)).location, error });
+  }
   const all = [...problems.values()].sort((a, b) => (a.key === b.key ? a.offset - b.offset : a.key < b.key ? -1 : 1));
   const isHopeless = ({ error }: GroupProblem) => hasCode(error, 'ERR_UNRECOVERABLE', 'ERR_CORRUPT');
   const [unrecoverable, degraded] = [all.filter(isHopeless), all.filter((problem) => !isHopeless(problem))];
-  return { ...totals, shardsDeleted, recovered, unrecoverable, degraded, errors };
+  return { ...totals, ...before, shardsDeleted: before.shardsDeleted + deleted, targetsAway, unrecoverable, degraded };
+}
+
+/** Queues again the jobs that other workers ran without success, to learn why. Returns whether there are any. */
+async function takeBack(context: Context, owed: Set<string>, signal?: AbortSignal): Promise<boolean> {
+  const ids = [...owed];
+  owed.clear();
+  while (ids.length > 0) {
+    const some = ids.splice(-JOBS_AT_ONCE);
+    for (const id of await context.catalog.write(({ db }) => requeueJobs(db, some), signal)) owed.add(id);
+  }
+  return owed.size > 0;
 }

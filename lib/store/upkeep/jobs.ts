@@ -15,7 +15,7 @@ export interface JobOptions extends RepairOptions {
   signal?: AbortSignal;
   /** Hears how each repair ended. */
   onRepaired(id: string, problem: GroupProblem | undefined): void;
-  onError(error: unknown): void;
+  onError(error: unknown, id: string): void;
 }
 
 /** Runs jobs, the most urgent first, until none is ready. */
@@ -52,7 +52,7 @@ async function runJob(context: Context, claim: Claim, options: JobOptions): Prom
     }
   } catch (error) {
     if (options.signal?.aborted) pauseMs = 0;
-    else if (!hasCode(error, 'ERR_LEASE_LOST')) options.onError(error);
+    else if (!hasCode(error, 'ERR_LEASE_LOST')) options.onError(error, claim.id);
   }
   hold.end();
   await context.catalog.write((transaction) => finishJob(transaction, claim, pauseMs));

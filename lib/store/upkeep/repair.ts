@@ -29,9 +29,12 @@ export function problemOf({ label, description }: Group, error: ShardsmithError)
 }
 
 /** Why a group with faults is left as it is. */
-export function explainFaults({ faulty, mayBeReadable, coder }: Assessment): ShardsmithError {
+export function explainFaults(
+  { faulty, mayBeReadable, coder }: Assessment,
+  isReadable = mayBeReadable,
+): ShardsmithError {
   const shards = `shards ${faulty.join(', ')} of ${coder.code.name} are missing, damaged or out of reach`;
-  return mayBeReadable
+  return isReadable
     ? new ShardsmithError('ERR_UNAVAILABLE', `${shards}, and no target can take them`, { shards: faulty })
     : new ShardsmithError('ERR_UNRECOVERABLE', `${shards}, which is more than it can repair`, { shards: faulty });
 }

@@ -100,6 +100,8 @@ async function scrubGroup(
   }
   if (faults.size === 0 && check.isRecoverable) return { bytesRead: check.bytesRead };
 
+  const now = await context.catalog.read((db) => findGroup(db, group.id), signal);
+  if (!now || !needsUpkeep(now)) return { bytesRead: check.bytesRead }; // Its shards were deleted under the scrub.
   await reportDamage(context, group, faults);
   const shards = [...faults.keys()];
   const what = `shards ${shards.join(', ')} are missing, damaged or out of reach`;

@@ -1,7 +1,7 @@
 import { BoundedMap } from '../../coder/bounded-map.js';
 import type { UnitCoder } from '../../coder/index.js';
+import { checkShards } from '../../repair/check.js';
 import { coderOf, describeGroup } from '../../stripe/group.js';
-import { SURVEY_JOB } from '../catalog/jobs.js';
 import type { Db } from '../catalog/schema.js';
 import type { Context } from '../context.js';
 import { domainOf, type Site, type Spread } from '../decisions/placement.js';
@@ -10,6 +10,7 @@ import { resolvePolicy } from '../options.js';
 import type { Condition } from '../targets/identity.js';
 import { describeTarget, type TargetInfo } from '../targets/membership.js';
 import { Topology } from '../targets/topology.js';
+import type { Assessment } from './assess.js';
 import { explainFaults, type GroupProblem, problemOf } from './repair.js';
 import { Survey } from './survey.js';
 
@@ -43,6 +44,8 @@ export interface StoreStatus {
   tolerance: Tolerance;
   objects: number;
   bytes: number;
+  /** Of replaced and deleted data that has not been freed yet. */
+  deadBytes: number;
   groups: number;
   /** Groups that lack shards, but can be read. */
   degradedGroups: number;
@@ -78,7 +81,7 @@ class WeakestSpread {
   }
 }
 
-/** Asks every target, and goes through every group in the catalog. It reads no shard. */
+/** Asks every target, and goes through every group in the catalog. It reads only groups that rest on damaged shards. */
 export async function status(context: Context, signal?: AbortSignal): Promise<StoreStatus> {
   const topology = await Topology.inspectAll(context, signal);
   const survey = new Survey(context, topology, signal);
@@ -93,8 +96,8 @@ export async function status(context: Context, signal?: AbortSignal): Promise<St
       weakest.add(coder, sound);
       for (const site of sound) if (site) shardCounts.set(site.id, (shardCounts.get(site.id) ?? 0) + 1);
       if (faulty.length === 0) continue;
-      if (assessment.mayBeReadable) counts.degradedGroups++;
-      else unrecoverable.push(problemOf(group, explainFaults(assessment)));
+      if (await canBeRead(context, assessment, signal)) counts.degradedGroups++;
+      else unrecoverable.push(problemOf(group, explainFaults(assessment, false)));
     }
   }
   const policy = resolvePolicy(context.policy);
@@ -130,14 +133,29 @@ export async function status(context: Context, signal?: AbortSignal): Promise<St
   };
 }
 
-async function readTotals(db: Db): Promise<Pick<StoreStatus, 'objects' | 'bytes' | 'leases' | 'jobs'>> {
+/** Damaged shards help only where their good spans line up, which nothing but reading them shows. */
+async function canBeRead(context: Context, assessment: Assessment, signal?: AbortSignal): Promise<boolean> {
+  if (assessment.isSurelyReadable) return true;
+  if (!assessment.mayBeReadable) return false;
+  const { group, atHand } = assessment;
+  const places = await context.targets.sourcesOf(group, atHand);
+  return (await checkShards(group.description, places, { ...context.io, signal })).isRecoverable;
+}
+
+async function readTotals(db: Db): Promise<Pick<StoreStatus, 'objects' | 'bytes' | 'deadBytes' | 'leases' | 'jobs'>> {
   const count = db.fn.countAll<number>().as('count');
-  const objects = await db
-    .selectFrom('objects')
-    .select([count, db.fn.sum<number | null>('length').as('bytes')])
-    .executeTakeFirstOrThrow();
-  const jobs = await db.selectFrom('jobs').select(count).where('id', '!=', SURVEY_JOB.id).executeTakeFirstOrThrow();
+  const bytes = db.fn.sum<number | null>('length').as('bytes');
+  const objects = await db.selectFrom('objects').select([count, bytes]).executeTakeFirstOrThrow();
+  const dead = await db.selectFrom('groups').select(bytes).where('dead_at', 'is not', null).executeTakeFirstOrThrow();
+  const liveJobs = db.selectFrom('jobs').innerJoin('groups', 'groups.id', 'jobs.id').where('dead_at', 'is', null);
+  const jobs = await liveJobs.select(count).executeTakeFirstOrThrow();
   const leases = await db.selectFrom('leases').select('key').where('kind', '!=', 'put').orderBy('key').execute();
   const keys = leases.map(({ key }) => Buffer.from(key).toString());
-  return { objects: objects.count, bytes: objects.bytes ?? 0, leases: keys, jobs: jobs.count };
+  return {
+    objects: objects.count,
+    bytes: objects.bytes ?? 0,
+    deadBytes: dead.bytes ?? 0,
+    leases: keys,
+    jobs: jobs.count,
+  };
 }

@@ -1,4 +1,3 @@
-import { sleep } from '../../base/clock.js';
 import { type ShardsmithError, throwIfAborted } from '../../base/errors.js';
 import { listNames } from '../../stripe/target-calls.js';
 import { type Group, groupsAfter, isReadable, needsUpkeep, type Shard } from '../catalog/groups.js';
@@ -38,7 +37,6 @@ export class Survey {
         if (needsUpkeep(group)) page.push(new Assessment(context, topology, group, findings));
       }
       yield page;
-      await sleep(0, context.io); // Queries to SQLite never give the event loop a turn.
     }
   }
 
@@ -100,12 +98,17 @@ export class Survey {
   }
 }
 
-/** Queues every group that a repair would improve. `onStuck` gets those that have faults and nowhere to go. */
-export async function queueRepairs(
-  context: Context,
-  topology: Topology,
-  { isPatient, signal, onStuck }: { isPatient: boolean; signal?: AbortSignal; onStuck?: (group: Assessment) => void },
-): Promise<void> {
+export interface SurveyOptions {
+  isPatient: boolean;
+  signal?: AbortSignal;
+  onQueued?(id: string): void;
+  /** Gets the groups that have faults and nowhere to go. */
+  onStuck?(group: Assessment): void;
+}
+
+/** Queues every group that a repair would improve. */
+export async function queueRepairs(context: Context, topology: Topology, options: SurveyOptions): Promise<void> {
+  const { isPatient, signal, onQueued, onStuck } = options;
   for await (const page of new Survey(context, topology, signal).pages()) {
     const jobs: Job[] = [];
     for (const assessment of page) {
@@ -114,5 +117,6 @@ export async function queueRepairs(
       else if (assessment.faulty.length > 0) onStuck?.(assessment);
     }
     if (jobs.length > 0) await context.catalog.write(({ db }) => queueJobs(db, jobs), signal);
+    for (const { id } of jobs) onQueued?.(id);
   }
 }

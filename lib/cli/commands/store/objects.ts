@@ -5,7 +5,7 @@ import { type CommonFlags, parseCount, parseSize } from '../../options.js';
 import { formatBytes, formatSpeed } from '../../quantities.js';
 import { inputOf, isStandardOutput, outputOf, reportStreamFor } from '../../stdio.js';
 import { printNote, printReport } from '../../terminal.js';
-import { addStoreCommand, withStore } from './shared.js';
+import { addStoreCommand, cleanUp, withStore } from './shared.js';
 
 interface PutFlags extends CommonFlags {
   code?: string;
@@ -38,7 +38,7 @@ export function registerObjectCommands(parent: Command): void {
       const options = { code: flags.code, cellBytes: flags.cell, storageType: flags.type };
       const startedMs = performance.now();
       const object = await withStore(location, flags, 'storing', (store, job) =>
-        store.putFile(key, inputOf(file), { ...options, ...job }),
+        cleanUp(store, job).then(() => store.putFile(key, inputOf(file), { ...options, ...job })),
       );
       printReport(flags, object, () => [`Stored ${key} as ${object.code}: ${formatSpeed(object.length, startedMs)}`]);
     });
@@ -83,9 +83,15 @@ export function registerObjectCommands(parent: Command): void {
   });
 
   withKey('rm', 'delete an object').action(async (location: string, key: string, flags: CommonFlags) => {
-    const wasThere = await withStore(location, flags, 'deleting', (store, job) => store.delete(key, job));
+    const wasThere = await withStore(location, flags, 'deleting', async (store, job) => {
+      const isDeleted = await store.delete(key, job);
+      await cleanUp(store, job);
+      return isDeleted;
+    });
     if (!wasThere) throw new ShardsmithError('ERR_NOT_FOUND', `there is no object ${JSON.stringify(key)}`, { key });
-    printReport(flags, { key }, () => [`Deleted ${key}`]);
+    printReport(flags, { key }, () => [
+      `Deleted ${key}. Its space is freed after the grace period, or now by \`shardsmith store heal --delete-grace 0s\`.`,
+    ]);
   });
 
   withKey('recover', 'take a key from its writer, and close the object').action(

@@ -4,6 +4,7 @@ import { type GroupProblem, openStore, type Store, type TargetSpec } from '../..
 import { addCommonFlags, type CommonFlags, commonOptions } from '../../options.js';
 import { runJob } from '../../progress.js';
 import { formatRange } from '../../quantities.js';
+import { printNote } from '../../terminal.js';
 
 export type Job = Pick<PassOptions, 'signal' | 'onProgress'>;
 
@@ -28,6 +29,11 @@ export function withStore<T>(
     const store = await openStore(location, { ...commonOptions(flags), signal: job.signal, background: 'none' });
     return work(store, job).finally(() => store.close());
   });
+}
+
+/** With no node and no open store, nothing else frees what earlier commands replaced or deleted. */
+export async function cleanUp(store: Store, { signal }: Job): Promise<void> {
+  for (const { message } of (await store.cleanUp({ signal })).errors) printNote(`warning: ${message}`);
 }
 
 /** `/mnt/a,domain=rack1,type=ssd`. Any other comma is part of the location. */

@@ -47,6 +47,7 @@ export function registerUpkeepCommands(parent: Command): void {
       else if (result.errors.length > 0) process.exitCode = ExitCode.failure;
       else if (result.degraded.length > 0) process.exitCode = ExitCode.damaged;
       printReport(flags, result, () => [
+        ...result.targetsAway.map(({ error }) => `Did without a target: ${error.message}`),
         ...result.recovered.map((key) => `Recovered ${key}`),
         ...result.errors.map(({ message }) => `Failed: ${message}`),
         ...describeProblems('Still degraded', result.degraded),
@@ -66,6 +67,9 @@ function describeStatus(status: StoreStatus): string[] {
     `${status.location} (${status.code}): ${status.status}`,
     `${plural(status.objects, 'object')}, ${formatBytes(status.bytes)}, in ${plural(status.groups, 'group')}: ` +
       `${status.degradedGroups} degraded, ${status.unrecoverable.length} unrecoverable, ${status.jobs} queued for repair`,
+    ...(status.deadBytes > 0
+      ? [`${formatBytes(status.deadBytes)} of replaced and deleted data is yet to be freed`]
+      : []),
     describeTolerance(status),
     ...status.targets.flatMap(describeTarget),
     ...status.leases.map((key) => `Open for writing: ${key}`),
