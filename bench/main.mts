@@ -4,8 +4,8 @@ import { availableParallelism, constants, cpus } from 'node:os';
 import { join } from 'node:path';
 import { Argument, Option, program } from 'commander';
 import { listBackends } from 'shardsmith';
+import { projectRoot } from '../scripts/commands.mjs';
 import { renderChart } from './harness/chart.mjs';
-import { ROOT } from './harness/paths.mjs';
 import { fillPage, type Report, renderSummary, renderTable } from './harness/report.mjs';
 import { chooseScratchRoot, loadSuites, runSuite, suiteNames } from './harness/run.mjs';
 import type { Table } from './harness/suite.mjs';
@@ -48,7 +48,7 @@ console.log(flags.json ? JSON.stringify(report, null, 2) : renderSummary(report)
 if (report.suites.some((suite) => suite.error)) {
   process.exitCode = 1;
 } else if (flags.writeDocs) {
-  const page = join(ROOT, 'docs/performance.md');
+  const page = join(projectRoot, 'docs/performance.md');
   writeFileSync(page, fillPage(readFileSync(page, 'utf8'), report));
-  writeFileSync(join(ROOT, 'docs/performance.svg'), renderChart(report));
+  writeFileSync(join(projectRoot, 'docs/performance.svg'), renderChart(report));
 }

@@ -31,6 +31,9 @@ jobs:
           - { platform: darwin, arch: arm64, runner: macos-15 }
           - { platform: win32, arch: x64, runner: windows-2022 }
     runs-on: ${{ matrix.runner }}
+    env:
+      # Otherwise the binary would need a macOS as new as the runner's.
+      MACOSX_DEPLOYMENT_TARGET: '11.0'
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4

@@ -1,9 +1,11 @@
 // The npm peers. Each is driven through its own API, which our drop-ins share, so one driver serves both.
+
 import { strict as assert } from 'node:assert';
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { cut } from '../harness/inputs.mjs';
 import { PEER_SOURCES } from '../harness/paths.mjs';
 import { type Context, MiB, timed, timedAsync, timedWithSteps } from '../harness/suite.mjs';
 import { RONOMON, WASM } from './coder-goals.mjs';
@@ -53,8 +55,7 @@ function packedStripe(job: Job) {
   if (job.unaligned || job.shardBytes > MiB || !['encode', 'decode'].includes(job.operation)) return undefined;
   const { k, m } = shapeOf(peerCodeOf(job));
   const block = Buffer.concat(Array.from({ length: k + m }, (_, index) => poolShard(index, job.shardBytes)));
-  const shards = Array.from({ length: k + m }, (_, i) => block.subarray(i * job.shardBytes, (i + 1) * job.shardBytes));
-  return { k, m, block, shards };
+  return { k, m, block, shards: cut(block, job.shardBytes) };
 }
 
 /** `reference` is the real package: its parity is a format of its own, which a drop-in must match. */

@@ -6,16 +6,23 @@ import { type Contender, checkOutput, expectedStripe, GAPS, type Job, placement,
 /** Allocates the shards of a job. */
 export type Layout = (count: number, job: Job) => Buffer[];
 
-function cut(block: Buffer, count: number, bytes: number, { offset, stride }: ReturnType<typeof placement>): Buffer[] {
+function layOut(
+  block: Buffer,
+  count: number,
+  bytes: number,
+  { offset, stride }: ReturnType<typeof placement>,
+): Buffer[] {
   return Array.from({ length: count }, (_, index) => block.subarray(offset + index * stride).subarray(0, bytes));
 }
 
-/** The layouts that the peers get. */
+/** The layouts that the peers get. The one that `allocShards` has comes from it, as a user's shards would. */
 const RACE_LAYOUTS = GAPS.map(
   (gap): Layout =>
     (count, job) => {
       const place = placement(job, gap);
-      return cut(allocShards(1, place.offset + count * place.stride)[0]!, count, job.shardBytes, place);
+      const [first, second] = allocShards(2, job.shardBytes);
+      if (second!.byteOffset - first!.byteOffset === place.stride) return allocShards(count, job.shardBytes);
+      return layOut(allocShards(1, place.offset + count * place.stride)[0]!, count, job.shardBytes, place);
     },
 );
 
@@ -24,7 +31,7 @@ export const USER_LAYOUTS = {
   allocShards: (count, { shardBytes }) => allocShards(count, shardBytes),
   'Buffer.alloc': (count, { shardBytes }) => Array.from({ length: count }, () => Buffer.alloc(shardBytes)),
   slices: (count, { shardBytes }) =>
-    cut(Buffer.alloc(count * shardBytes), count, shardBytes, { offset: 0, stride: shardBytes }),
+    layOut(Buffer.alloc(count * shardBytes), count, shardBytes, { offset: 0, stride: shardBytes }),
 } satisfies Record<string, Layout>;
 
 export interface OurSettings {

@@ -14,9 +14,13 @@ export function randomInput(bytes: number): Buffer {
   return createCipheriv('aes-128-ctr', randomBytes(16), randomBytes(16)).update(Buffer.alloc(bytes));
 }
 
+export function cut(bytes: Buffer, pieceBytes: number): Buffer[] {
+  const count = Math.ceil(bytes.length / pieceBytes);
+  return Array.from({ length: count }, (_, i) => bytes.subarray(i * pieceBytes, (i + 1) * pieceBytes));
+}
+
 export function chunked(input: Buffer, chunkBytes: number): Readable {
-  const count = Math.ceil(input.length / chunkBytes);
-  return Readable.from(Array.from({ length: count }, (_, i) => input.subarray(i * chunkBytes, (i + 1) * chunkBytes)));
+  return Readable.from(cut(input, chunkBytes));
 }
 
 /** One directory for each shard, in the order of the shards. */

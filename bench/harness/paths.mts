@@ -1,9 +1,9 @@
 import { join } from 'node:path';
+import { cacheDirectory, projectRoot } from '../../scripts/commands.mjs';
 
-export const ROOT = join(import.meta.dirname, '../..');
 /** The built command. */
-export const CLI = join(ROOT, 'dist/cli/main.js');
+export const CLI = join(projectRoot, 'dist/cli/main.js');
 /** The peers' programs, and the package that holds the npm peers. */
-export const PEER_SOURCES = join(ROOT, 'bench/peers');
+export const PEER_SOURCES = join(projectRoot, 'bench/peers');
 /** Where peers are built and installed. */
-export const PEER_BUILDS = join(ROOT, '.cache/bench');
+export const PEER_BUILDS = join(cacheDirectory, 'bench');

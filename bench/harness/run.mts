@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readdirSync, rmSync, statfsSync } from 'node:f
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { race } from '../../dist/bench/race.js';
-import { ROOT } from './paths.mjs';
+import { projectRoot } from '../../scripts/commands.mjs';
 import { type Context, GiB, type Suite, type Table } from './suite.mjs';
 
 export interface SuiteResult {
@@ -27,7 +27,7 @@ export interface RunOptions {
   onTable(table: Table): void;
 }
 
-const SUITES = join(ROOT, 'bench/suites');
+const SUITES = join(projectRoot, 'bench/suites');
 const TMPFS = '/dev/shm';
 
 export function suiteNames(): string[] {

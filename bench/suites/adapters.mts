@@ -3,11 +3,10 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import * as ourRonomon from 'shardsmith/compat/ronomon';
 import * as ourWasm from 'shardsmith/compat/wasm';
-import { isInstalled, run } from '../../scripts/commands.mjs';
+import { isInstalled, projectRoot, run } from '../../scripts/commands.mjs';
 import { against, RONOMON, WASM } from '../contenders/coder-goals.mjs';
 import { jobLabel, jobsOf, raceJob } from '../contenders/field.mjs';
 import { loadNpmPeers, ronomonDriver, wasmDriver } from '../contenders/npm.mjs';
-import { ROOT } from '../harness/paths.mjs';
 import type { Report } from '../harness/report.mjs';
 import { type Context, KiB, MiB, type Row, type Suite, type Table, US } from '../harness/suite.mjs';
 
@@ -16,7 +15,7 @@ function runOnOneCore({ quick }: Context): Table[] {
   const core = /^Cpus_allowed_list:\s*(\d+)/m.exec(readFileSync('/proc/self/status', 'utf8'))![1]!;
   const bench = [
     ...process.execArgv,
-    join(ROOT, 'bench/main.mts'),
+    join(projectRoot, 'bench/main.mts'),
     'adapters',
     '--json',
     ...(quick ? ['--quick'] : []),

@@ -95,7 +95,7 @@ async function eventLoop({ quick }: Context): Promise<Table> {
       const pauses: number[] = [];
       while (pauses.length < 21) pauses.push(await longestPauseMs(work));
       const figures = { median: percentile(pauses, 50), worst: percentile(pauses, 100) };
-      rows.push({ label: `${what}, ${layout}`, figures, goals: [atMost(5, figures.median, ' ms')] });
+      rows.push({ label: `${what}, ${layout}`, figures, goals: [atMost(5, figures.median, ' ms at the median')] });
     }
   }
   return {

@@ -1,8 +1,8 @@
 import { strict as assert } from 'node:assert';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { projectRoot } from '../../scripts/commands.mjs';
 import { CODE, randomInput } from '../harness/inputs.mjs';
-import { ROOT } from '../harness/paths.mjs';
 import { shell, timedShell } from '../harness/shell.mjs';
 import { atMost, type Context, GiB, MiB, type Row, type Suite, sizeLabel, type Table } from '../harness/suite.mjs';
 
@@ -37,7 +37,7 @@ function peakMemory({ quick, scratch }: Context): Table {
 
 async function startUp({ quick, scratch, race }: Context): Promise<Table> {
   mkdirSync(join(scratch, 'node_modules'));
-  symlinkSync(ROOT, join(scratch, 'node_modules/shardsmith'));
+  symlinkSync(projectRoot, join(scratch, 'node_modules/shardsmith'));
   const programs = {
     'bare.mjs': '',
     'bare.cjs': '',

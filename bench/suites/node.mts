@@ -7,7 +7,7 @@ import { type IncomingMessage, request } from 'node:http';
 import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import { encodeBuffer, openTarget, type Target } from 'shardsmith';
-import { randomInput } from '../harness/inputs.mjs';
+import { cut, randomInput } from '../harness/inputs.mjs';
 import { CLI, PEER_SOURCES } from '../harness/paths.mjs';
 import {
   atLeast,
@@ -40,11 +40,6 @@ async function startServer(context: Context, args: string[]) {
   context.defer(() => child.kill('SIGKILL') && exited);
   const [printed] = await Promise.race([once(child.stdout, 'data'), exited]);
   return { url: new URL(String(printed)).origin, pid: child.pid };
-}
-
-function cut(bytes: Buffer, pieceBytes: number): Buffer[] {
-  const count = Math.ceil(bytes.length / pieceBytes);
-  return Array.from({ length: count }, (_, i) => bytes.subarray(i * pieceBytes, (i + 1) * pieceBytes));
 }
 
 function nodeClient(target: Target): Client {
