@@ -1,13 +1,14 @@
-import { constants } from 'node:fs';
+import { constants, fstatSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { hasSystemCode } from '../base/disk.js';
 import { ShardsmithError } from '../base/errors.js';
-import { type Exchange, Refusal } from './exchange.js';
+import { type Exchange, Refusal, stepBytes } from './exchange.js';
 
-const PIECE_BYTES = 256 * 1024;
 const MAX_SPARE_PIECES = 256;
-const sparePieces: Buffer[] = [];
+/** By their length. */
+const sparePieces: Record<number, Buffer[]> = {};
+let downloads = 0;
 
 /** A link could lead out of the directory, and opening a named pipe would block a thread for good. */
 const OPEN_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
@@ -19,8 +20,10 @@ export async function sendShard(exchange: Exchange, path: string): Promise<void>
   const file = await open(path, OPEN_FLAGS).catch((error) => {
     throw hasSystemCode(error, 'ELOOP') ? notAFile() : error;
   });
+  downloads++;
   try {
-    const stats = await file.stat();
+    // Opening has just loaded the inode, so this needs no disk, and saves a trip to another thread.
+    const stats = fstatSync(file.fd);
     if (!stats.isFile()) throw notAFile();
     const { size } = stats;
     const range = rangeOf(request, size);
@@ -38,6 +41,7 @@ export async function sendShard(exchange: Exchange, path: string): Promise<void>
     if (request.method === 'GET') await sendBytes(exchange, file, start, end + 1);
     response.end();
   } finally {
+    downloads--;
     await file.close();
   }
 }
@@ -54,7 +58,10 @@ function rangeOf({ method, headers }: IncomingMessage, size: number) {
 }
 
 async function sendBytes({ response, metrics }: Exchange, file: FileHandle, from: number, to: number): Promise<void> {
-  const piece = sparePieces.pop() ?? Buffer.allocUnsafeSlow(PIECE_BYTES);
+  const pieceBytes = stepBytes(downloads);
+  sparePieces[pieceBytes] ??= [];
+  const spares = sparePieces[pieceBytes];
+  const piece = spares.pop() ?? Buffer.allocUnsafeSlow(pieceBytes);
   for (let at = from; at < to; ) {
     const { bytesRead } = await file.read(piece, 0, Math.min(piece.length, to - at), at);
     if (bytesRead === 0) throw new ShardsmithError('ERR_IO', 'the shard shrank while it was being sent');
@@ -62,7 +69,7 @@ async function sendBytes({ response, metrics }: Exchange, file: FileHandle, from
     at += bytesRead;
     metrics.sentBytes += bytesRead;
   }
-  if (sparePieces.length < MAX_SPARE_PIECES) sparePieces.push(piece);
+  if (spares.length < MAX_SPARE_PIECES) spares.push(piece);
 }
 
 /** True once the system has taken the bytes, and false if the client has gone. */

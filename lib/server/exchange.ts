@@ -25,6 +25,11 @@ export interface Exchange {
   metrics: Metrics;
 }
 
+/** How many bytes each of this many transfers moves at a time: large steps are faster, but a crowd must fit in memory. */
+export function stepBytes(transfers: number): number {
+  return transfers <= 8 ? 1024 * 1024 : 128 * 1024;
+}
+
 /** An error whose HTTP status does not follow from its code. */
 export class Refusal extends ShardsmithError {
   constructor(

@@ -1,30 +1,28 @@
 import { open } from 'node:fs/promises';
-import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream';
 import { totalBytes } from '../base/buffers.js';
 import { readAll } from '../base/disk.js';
 import { DurableFile } from '../base/durable-file.js';
 import { ShardsmithError } from '../base/errors.js';
 import { checkMode } from '../targets/names.js';
-import { type Exchange, Refusal } from './exchange.js';
+import { type Exchange, Refusal, stepBytes } from './exchange.js';
 import type { Leftovers } from './leftovers.js';
 import { ShardCheck } from './shard-check.js';
 
-/** What may pile up for one upload while its last batch is being written. */
-const BATCH_BYTES = 256 * 1024;
+/** How many chunks may pile up for one upload while its last batch is being written. */
 const BATCH_CHUNKS = 1024;
 /** Data shards hold users' plain bytes, and the machine's other accounts have no token. */
 const OWNER_ONLY = 0o600;
 
 /** The body in batches. If it breaks off, all that did arrive comes before the error. */
-async function* batchesOf(request: IncomingMessage): AsyncGenerator<Buffer[]> {
+async function* batchesOf({ request, metrics }: Exchange): AsyncGenerator<Buffer[]> {
   let batch: Buffer[] = [];
   let batchBytes = 0;
   let end: { error?: Error | null } | undefined;
   let wake = () => {};
   const collect = (chunk: Buffer) => {
     batchBytes += chunk.length;
-    if (batch.push(chunk) >= BATCH_CHUNKS || batchBytes >= BATCH_BYTES) request.pause();
+    if (batch.push(chunk) >= BATCH_CHUNKS || batchBytes >= stepBytes(metrics.openUploads)) request.pause();
     wake();
   };
   request.on('data', collect);
@@ -75,7 +73,7 @@ export async function receiveShard(
     if (request.headers.expect) response.writeContinue();
     const check = new ShardCheck();
     let bytes = 0;
-    for await (const batch of batchesOf(request)) {
+    for await (const batch of batchesOf(exchange)) {
       bytes += totalBytes(batch);
       metrics.receivedBytes += totalBytes(batch);
       checkSize(bytes);
