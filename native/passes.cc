@@ -158,7 +158,9 @@ size_t costOf(const std::vector<PassLayout>& layouts) {
 
 // Either as few passes as can be, or passes of four rows, placed so that they hold blocks of four.
 std::vector<PassLayout> layOutCluster(const Matrix& matrix, const Indexes& rows, const Kernels& kernels) {
-  const size_t passes = (rows.size() + kernels.mostRows - 1) / kernels.mostRows;
+  // Reading a few inputs twice costs less than writing more than six outputs at once.
+  const size_t mostRows = matrix.columns < 10 ? std::min<size_t>(kernels.mostRows, 6) : kernels.mostRows;
+  const size_t passes = (rows.size() + mostRows - 1) / mostRows;
   const size_t passRows = (rows.size() + passes - 1) / passes;
   auto fewest = layOutRuns(matrix, rows, passRows, passRows, kernels);
   for (size_t start = 0; rows.size() > 4 && start < 4 && start + 4 <= rows.size(); ++start) {

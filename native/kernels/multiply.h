@@ -66,7 +66,7 @@ class Sweep : Products<Isa, kRows, kOnes> {
       if (pass_.isDoubled) return body<Mode::kDoubled>(start);
     }
     if constexpr (Base::kHasFewMode) {
-      if (inputCount_ <= (kRows <= 2 || pass_.quads > 0 ? Base::kMostFewInputs : kFewInputs))
+      if (inputCount_ <= (kRows == 2 || pass_.quads > 0 ? Base::kMostFewInputs : kFewInputs))
         return body<Mode::kFew>(start);
     }
     return body<Mode::kPlain>(start);
@@ -74,7 +74,7 @@ class Sweep : Products<Isa, kRows, kOnes> {
 
   template <Mode kMode>
   NOINLINE size_t body(size_t at) {
-    constexpr size_t kStep = kUnroll<Isa, kRows, kMode> * kBytes;
+    constexpr size_t kStep = unrollOf<Isa, kRows, kMode>() * kBytes;
     const size_t end = strip_.bytes;
     if (end - at < kStep) return at;
     const Loop loop = startLoop();
@@ -106,7 +106,7 @@ class Sweep : Products<Isa, kRows, kOnes> {
   // Computes and stores a few vectors of every output. At an edge, that is `count` bytes.
   template <Mode kMode>
   INLINE void step(const Loop& loop, size_t at, size_t count, typename OutputSums::State* outputSums) {
-    Vector totals[kRows][kUnroll<Isa, kRows, kMode>];
+    Vector totals[kRows][unrollOf<Isa, kRows, kMode>()];
     Base::template compute<kMode>(loop, at, count, totals);
 
     uint8_t* to[kRows];

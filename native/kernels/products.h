@@ -19,7 +19,7 @@ enum class Mode {
   kSummed,   // With checksums.
   kEdge,     // One vector or less.
 };
-// Twice as many count as few where each takes under three GFNI products.
+// With twins, twice as many count as few for two rows, or for blocks of four.
 constexpr size_t kFewInputs = 6;
 
 // Copies that stay in registers: the compiler must assume that a store of bytes changes any member.
@@ -33,8 +33,13 @@ struct Loop {
   bool streams;
 };
 
+// How many vectors of each buffer a step takes. One row of a few inputs is a mere copy, and best at two lines.
 template <class Isa, size_t kRows, Mode kMode>
-constexpr size_t kUnroll = kMode == Mode::kEdge ? 1 : Isa::unroll(kRows);
+constexpr size_t unrollOf() {
+  if (kMode == Mode::kEdge) return 1;
+  if (kMode == Mode::kFew && kRows == 1 && sizeof(typename Isa::Vector) == kLineBytes) return 2;
+  return Isa::unroll(kRows);
+}
 
 template <class Isa, size_t kRows, bool kOnes>
 class Products {
@@ -45,11 +50,12 @@ class Products {
   static constexpr bool kHasPairs = kRows >= Isa::kLeastBlockRows && kRows <= 4;
   static constexpr bool kHasTwins = kRows >= Isa::kLeastTwinRows;
   static constexpr bool kHasQuads = kHasPairs && kRows == 4;
-  static constexpr size_t kMostFewInputs = Isa::kLeastTwinRows == kNever || kRows == 3 ? kFewInputs : 2 * kFewInputs;
+  static constexpr size_t kMostFewInputs =
+      Isa::kLeastTwinRows == kNever || kRows % 2 == 1 ? kFewInputs : 2 * kFewInputs;
   static constexpr bool kHasFewMode = (kHasTwins || !kHasPairs) && kRows <= 4;
 
   template <Mode kMode>
-  static constexpr size_t kVectors = kUnroll<Isa, kRows, kMode>;
+  static constexpr size_t kVectors = unrollOf<Isa, kRows, kMode>();
   template <Mode kMode>
   using Totals = Vector[kRows][kVectors<kMode>];
 
