@@ -59,15 +59,18 @@ export function fetchOriginalSource(name: string, suite: string): Buffer {
   }, `deb-src [signed-by=${KEYRING}] ${mirror()} ${suite} main`);
 }
 
-/** Unpacks a package, and those it needs that the system lacks, into the cache. Adds them to this process's paths. */
-export function borrowPackage(name: string): void {
+/**
+ * Unpacks a package, and those it needs that the system lacks, into the cache. Adds them to this process's paths.
+ * `companions` are unpacked even if the system has them.
+ */
+export function borrowPackage(name: string, companions: readonly string[] = []): void {
   const root = join(cacheDirectory, 'tools', name);
   if (!existsSync(root)) {
     console.log(`Fetching ${name} from Debian`);
     const partial = `${root}.${process.pid}`;
     mkdirSync(partial, { recursive: true });
     withApt((apt, directory) => {
-      apt('install', '--download-only', '--reinstall', '--no-install-recommends', '--yes', name);
+      apt('install', '--download-only', '--reinstall', '--no-install-recommends', '--yes', name, ...companions);
       const archives = join(directory, 'cache', 'archives');
       for (const file of readdirSync(archives).filter((file) => file.endsWith('.deb')))
         run('dpkg', ['--extract', join(archives, file), partial]);

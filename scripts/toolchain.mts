@@ -41,7 +41,8 @@ export function requireTool(name: 'cmake' | 'make' | 'nasm'): void {
   if (isInstalled(name)) return;
   if (!isDebian) throw missing(name, name);
   try {
-    borrowPackage(name);
+    // CMake looks for its modules beside itself, so a system's leftover cmake-data is of no use.
+    borrowPackage(name, name === 'cmake' ? ['cmake-data'] : []);
   } catch (cause) {
     throw Object.assign(missing(name, name), { cause });
   }
