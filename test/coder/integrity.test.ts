@@ -8,7 +8,7 @@ const SPECS = ['rs-10-4', 'xor-3-1', 'lrc-7-3-2', 'hhxor-6-3'];
 const copyOf = (shards) => shards.map((shard) => Buffer.from(shard));
 
 describe('verify', () => {
-  it.each(SPECS)('%s sees one flipped bit in any shard, at either end of any window', async (spec) => {
+  it.each(SPECS)('%s sees one flipped bit in any shard, wherever it lies', async (spec) => {
     const coder = createCoder(spec);
     const shards = encodedShards(coder, 1_100_002);
     expect([coder.verifySync(shards), await coder.verify(shards)]).toEqual([true, true]);
