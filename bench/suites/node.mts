@@ -94,7 +94,10 @@ async function transfers(context: Context, clients: Record<string, Client>): Pro
   const rows: Row[] = [];
   for (const [label, job] of Object.entries(jobs)) {
     const entrants = Object.entries(clients).map(([name, client]) => ({ name, trial: timedAsync(() => job(client)) }));
-    const figures = gigabytesPerSecond(shard.length, await context.race(entrants, { rounds: 6, roundMs: 0 }));
+    const figures = gigabytesPerSecond(
+      shard.length,
+      await context.race(entrants, { rounds: context.quick ? 6 : 10, roundMs: 0 }),
+    );
     for (const client of label === 'upload' ? [] : Object.values(clients)) {
       into.fill(0);
       await job(client);

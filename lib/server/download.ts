@@ -5,9 +5,9 @@ import { hasSystemCode } from '../base/disk.js';
 import { ShardsmithError } from '../base/errors.js';
 import { type Exchange, Refusal, stepBytes } from './exchange.js';
 
-const MAX_SPARE_PIECES = 256;
-/** By their length. */
-const sparePieces: Record<number, Buffer[]> = {};
+const MAX_SPARE_PAIRS = 128;
+/** By the length of their pieces. */
+const sparePairs: Record<number, [Buffer, Buffer][]> = {};
 let downloads = 0;
 
 /** A link could lead out of the directory, and opening a named pipe would block a thread for good. */
@@ -57,19 +57,22 @@ function rangeOf({ method, headers }: IncomingMessage, size: number) {
   return start <= end ? { start, end } : 'unsatisfiable';
 }
 
+/** One piece is read while the other is sent. */
 async function sendBytes({ response, metrics }: Exchange, file: FileHandle, from: number, to: number): Promise<void> {
   const pieceBytes = stepBytes(downloads);
-  sparePieces[pieceBytes] ??= [];
-  const spares = sparePieces[pieceBytes];
-  const piece = spares.pop() ?? Buffer.allocUnsafeSlow(pieceBytes);
-  for (let at = from; at < to; ) {
-    const { bytesRead } = await file.read(piece, 0, Math.min(piece.length, to - at), at);
+  sparePairs[pieceBytes] ??= [];
+  const spares = sparePairs[pieceBytes];
+  let [piece, other] = spares.pop() ?? [Buffer.allocUnsafeSlow(pieceBytes), Buffer.allocUnsafeSlow(pieceBytes)];
+  let sent = Promise.resolve(true);
+  for (let at = from; at < to; [piece, other] = [other, piece]) {
+    const { bytesRead } = await file.read(piece, 0, Math.min(pieceBytes, to - at), at);
     if (bytesRead === 0) throw new ShardsmithError('ERR_IO', 'the shard shrank while it was being sent');
-    if (!(await send(response, piece.subarray(0, bytesRead)))) return;
+    if (!(await sent)) return;
+    sent = send(response, piece.subarray(0, bytesRead));
     at += bytesRead;
     metrics.sentBytes += bytesRead;
   }
-  if (spares.length < MAX_SPARE_PIECES) spares.push(piece);
+  if ((await sent) && spares.length < MAX_SPARE_PAIRS) spares.push([piece, other]);
 }
 
 /** True once the system has taken the bytes, and false if the client has gone. */

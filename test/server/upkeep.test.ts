@@ -1,13 +1,17 @@
 import { once } from 'node:events';
 import { readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import { get } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { DurableFile } from '../../lib/base/durable-file.js';
 import { withContext } from '../../lib/base/errors.js';
 import { openTarget } from '../../lib/index.js';
 import { createNodeHandler, createToken } from '../../lib/server/index.js';
+import { seededBytes } from '../support/bytes.js';
 import { systemError } from '../support/faulty-target.js';
 import { scratchDirectory } from '../support/files.js';
 import { localNode, mockServer, SECRET } from '../support/nodes.js';
@@ -130,4 +134,18 @@ test('ranges mean what HTTP says', async () => {
     const response = await fetch(`${url}/shards/a`, { headers: { ...headers, authorization } });
     expect([response.status, await response.text()], headers.range).toEqual(expected);
   }
+});
+
+test('slow readers, some of whom leave, each get their own bytes', async () => {
+  const { url, directory } = await localNode();
+  const visit = async (_, client) => {
+    const [name, bytes] = [`shard-${client}`, Buffer.alloc(6_000_000, seededBytes(client, 10_007))];
+    writeFileSync(join(directory, name), bytes);
+    const authorization = `Bearer ${await createToken(url, { mode: 'read', name, secret: SECRET })}`;
+    const [response] = await once(get(`${url}/shards/${name}`, { headers: { authorization } }), 'response');
+    await setTimeout(20 * client);
+    if (client % 3 === 0) response.destroy();
+    else expect((await buffer(response)).equals(bytes)).toBe(true);
+  };
+  for (let round = 0; round < 2; round++) await Promise.all(Array.from({ length: 12 }, visit));
 });

@@ -1,6 +1,7 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 
 export const TOKEN_MODES = ['read', 'write', 'delete', 'list'] as const;
+/** What a token is for. `list` also covers asking for the node's capacity. */
 export type TokenMode = (typeof TOKEN_MODES)[number];
 
 export const DEFAULT_TOKEN_SECONDS = 5 * 60;
@@ -9,6 +10,7 @@ export const MAX_TOKEN_SECONDS = 24 * 60 * 60;
 /** What a token lets its bearer do. `list` covers the whole node, and names no shard. */
 export interface Grant {
   mode: TokenMode;
+  /** The shard. */
   name?: string;
 }
 
