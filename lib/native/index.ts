@@ -2,4 +2,4 @@ export { allocShards } from './alloc.js';
 export { isalVersion, listBackends, resolveBackend } from './backends.js';
 export { crc32c, crc32cSpans } from './checksums.js';
 export type { BufferNamer } from './faults.js';
-export { type ApplyOptions, type CompareOptions, Matrix, type MatrixSpec } from './matrix.js';
+export { type ApplyOptions, Matrix } from './matrix.js';
