@@ -1,7 +1,5 @@
 import type { CallOptions } from '../base/clock.js';
 
-export type { CallOptions };
-
 /**
  * How a shard comes into being.
  * - `new`: it appears, whole, at `commit`. An existing name is `ERR_EXISTS`.

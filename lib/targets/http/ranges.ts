@@ -2,8 +2,9 @@ import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream/promises';
 import { checkInteger } from '../../base/arguments.js';
 import { copyBytes, totalBytes } from '../../base/buffers.js';
+import type { CallOptions } from '../../base/clock.js';
 import { ShardsmithError } from '../../base/errors.js';
-import type { CallOptions, ShardHandle } from '../target.js';
+import type { ShardHandle } from '../target.js';
 import { type Receiver, readText } from './client.js';
 
 export const RANGE_NOT_SATISFIABLE = 416;

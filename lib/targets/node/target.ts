@@ -1,8 +1,9 @@
+import type { CallOptions } from '../../base/clock.js';
 import { readText, toQuery } from '../http/client.js';
 import { RangeHandle } from '../http/ranges.js';
 import { checkName } from '../names.js';
 import type { TargetOptions } from '../options.js';
-import type { CallOptions, Capacity, CreateOptions, ListOptions, ShardHandle, Target, Upload } from '../target.js';
+import type { Capacity, CreateOptions, ListOptions, ShardHandle, Target, Upload } from '../target.js';
 import { MAX_PAGE_NAMES, type Page } from './protocol.js';
 import { NodeSession, readJson } from './session.js';
 import { NodeUpload } from './upload.js';

@@ -1,8 +1,9 @@
+import type { CallOptions } from '../../base/clock.js';
 import { invalidArgument, ShardsmithError } from '../../base/errors.js';
 import { readText } from '../http/client.js';
 import { checkName } from '../names.js';
 import type { TargetOptions } from '../options.js';
-import type { CallOptions, CreateOptions, ListOptions, ShardHandle, Target, Upload } from '../target.js';
+import type { CreateOptions, ListOptions, ShardHandle, Target, Upload } from '../target.js';
 import { Bucket, encodeKey } from './bucket.js';
 import { MAX_PARTS, ObjectWriter } from './object-writer.js';
 import { S3Upload } from './upload.js';
