@@ -33,7 +33,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     env:
       # Otherwise the binary would need a macOS as new as the runner's.
-      MACOSX_DEPLOYMENT_TARGET: '11.0'
+      MACOSX_DEPLOYMENT_TARGET: "11.0"
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
