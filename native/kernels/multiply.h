@@ -65,8 +65,11 @@ class Sweep : Products<Isa, kRows, kOnes> {
     if constexpr (!kOnes) {
       if (pass_.isDoubled) return body<Mode::kDoubled>(start);
     }
+    if constexpr (kRows == 1 && kBytes == kLineBytes) {
+      if (inputCount_ <= 4) return body<Mode::kVeryFew>(start);
+    }
     if constexpr (Base::kHasFewMode) {
-      if (inputCount_ <= (kRows == 2 || pass_.quads > 0 ? Base::kMostFewInputs : kFewInputs))
+      if (inputCount_ <= (kRows <= 2 || pass_.quads > 0 ? Base::kMostFewInputs : kFewInputs))
         return body<Mode::kFew>(start);
     }
     return body<Mode::kPlain>(start);

@@ -15,11 +15,15 @@ constexpr size_t factorBytes(FactorForm form) { return form == FactorForm::kBitM
 enum class Mode {
   kPlain,
   kFew,      // Each input has instructions of its own, which lets the CPU see its stride and prefetch it.
+  kVeryFew,  // The same, in shorter steps: one row of up to four inputs is little more than a copy.
   kDoubled,  // For Pass::isDoubled.
   kSummed,   // With checksums.
   kEdge,     // One vector or less.
 };
-// With twins, twice as many count as few for two rows, or for blocks of four.
+
+constexpr bool isFew(Mode mode) { return mode == Mode::kFew || mode == Mode::kVeryFew; }
+
+// With twins, twice as many count as few for one or two rows, or for blocks of four.
 constexpr size_t kFewInputs = 6;
 
 // Copies that stay in registers: the compiler must assume that a store of bytes changes any member.
@@ -33,11 +37,11 @@ struct Loop {
   bool streams;
 };
 
-// How many vectors of each buffer a step takes. One row of a few inputs is a mere copy, and best at two lines.
+// How many vectors of each buffer a step takes.
 template <class Isa, size_t kRows, Mode kMode>
 constexpr size_t unrollOf() {
   if (kMode == Mode::kEdge) return 1;
-  if (kMode == Mode::kFew && kRows == 1 && sizeof(typename Isa::Vector) == kLineBytes) return 2;
+  if (kMode == Mode::kVeryFew) return 2;
   return Isa::unroll(kRows);
 }
 
@@ -50,8 +54,7 @@ class Products {
   static constexpr bool kHasPairs = kRows >= Isa::kLeastBlockRows && kRows <= 4;
   static constexpr bool kHasTwins = kRows >= Isa::kLeastTwinRows;
   static constexpr bool kHasQuads = kHasPairs && kRows == 4;
-  static constexpr size_t kMostFewInputs =
-      Isa::kLeastTwinRows == kNever || kRows % 2 == 1 ? kFewInputs : 2 * kFewInputs;
+  static constexpr size_t kMostFewInputs = Isa::kLeastTwinRows == kNever || kRows == 3 ? kFewInputs : 2 * kFewInputs;
   static constexpr bool kHasFewMode = (kHasTwins || !kHasPairs) && kRows <= 4;
 
   template <Mode kMode>
@@ -118,7 +121,7 @@ class Products {
   // Adds the inputs before `end`, in groups that are blocks or else unrelated.
   template <Mode kMode, size_t kWidth, bool kIsBlock>
   INLINE void addGroups(const Loop& loop, Next& next, size_t end, size_t at, size_t count, Totals<kMode>& totals) {
-    if constexpr (kMode == Mode::kFew) {
+    if constexpr (isFew(kMode)) {
       UNROLLED for (size_t group = 0; group < kMostFewInputs / kWidth; ++group) {
         if (next.input + kWidth > end) return;
         addGroup<kMode, kWidth, kIsBlock>(loop, next, at, count, totals);
@@ -171,7 +174,7 @@ class Products {
     UNROLLED for (size_t v = 0; v < kVectors<kMode>; ++v) {
       Vector inputs[kWidth];
       UNROLLED for (size_t i = 0; i < kWidth; ++i) {
-        if (kMode != Mode::kFew) Isa::prefetch(from[i] + v * kBytes + kPrefetchBytes);
+        if (!isFew(kMode)) Isa::prefetch(from[i] + v * kBytes + kPrefetchBytes);
         const Vector input[] = {inputs[i] = Isa::split(Isa::load(from[i] + v * kBytes))};
         if (kMode == Mode::kSummed && loop.sumsInputs) InputSums::add(sums[i], from[i] + v * kBytes, input);
       }
