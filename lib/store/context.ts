@@ -1,4 +1,4 @@
-import { type Clock, onAbort, sleep, systemClock } from '../base/clock.js';
+import { type Clock, forwardAbort, LONGEST_TIMER_MS, onAbort, sleep, systemClock } from '../base/clock.js';
 import type { ReadOptions } from '../stripe/stripe-fetcher.js';
 import type { Catalog } from './catalog/catalog.js';
 import type { Settings } from './options.js';
@@ -24,7 +24,7 @@ export interface Context extends Settings {
 const idleClock: Clock = {
   now: systemClock.now,
   schedule(delayMs, callback) {
-    const timer = setTimeout(callback, Math.min(delayMs, 2 ** 31 - 1)).unref();
+    const timer = setTimeout(callback, Math.min(delayMs, LONGEST_TIMER_MS)).unref();
     return () => clearTimeout(timer);
   },
 };
@@ -42,16 +42,6 @@ export async function repeat(context: Context, pauseMs: number, signal: AbortSig
 /** A controller that also aborts with any of these signals. Aborting it lets go of them. */
 export function linkedController(...signals: (AbortSignal | undefined)[]): AbortController {
   const controller = new AbortController();
-  const listeners = signals.map((signal) => onAbort(signal, (error) => controller.abort(error)));
-  onAbort(controller.signal, () => {
-    for (const stopListening of listeners) stopListening();
-  });
+  onAbort(controller.signal, forwardAbort(controller, ...signals));
   return controller;
-}
-
-/** Runs `lanes` copies of `work` at once, and fails only when all have ended. */
-export async function inLanes(lanes: number, work: () => Promise<unknown>): Promise<void> {
-  for (const outcome of await Promise.allSettled(Array.from({ length: lanes }, work))) {
-    if (outcome.status === 'rejected') throw outcome.reason;
-  }
 }

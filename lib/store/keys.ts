@@ -1,11 +1,11 @@
+import { isWellFormed } from '../base/arguments.js';
 import { invalidArgument } from '../base/errors.js';
 
-export const MAX_KEY_BYTES = 1024;
-const LONE_SURROGATE = /\p{Surrogate}/u;
+const MAX_KEY_BYTES = 1024;
 
 /** The bytes of a key, or of a bound on keys, which may be empty. */
 export function keyBytes(key: unknown, argument = 'key', minBytes = 1): Buffer {
-  const bytes = typeof key === 'string' && key.length <= MAX_KEY_BYTES && !LONE_SURROGATE.test(key) && Buffer.from(key);
+  const bytes = typeof key === 'string' && key.length <= MAX_KEY_BYTES && isWellFormed(key) && Buffer.from(key);
   if (bytes && bytes.length >= minBytes && bytes.length <= MAX_KEY_BYTES) return bytes;
   throw invalidArgument(argument, `well-formed text of ${minBytes} to ${MAX_KEY_BYTES} bytes`, key);
 }

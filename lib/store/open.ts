@@ -32,6 +32,7 @@ import {
 } from './targets/membership.js';
 import { TargetPool } from './targets/pool.js';
 
+/** A new store's targets, policy and limits. */
 export interface CreateStoreOptions extends StoreOptions, PolicyOptions {
   /** Default: the folder `shards` in the store's directory; with PostgreSQL none, until nodes register. */
   targets?: readonly (string | TargetSpec)[];

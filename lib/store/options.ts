@@ -1,7 +1,7 @@
 import { checkInteger } from '../base/arguments.js';
 import { checkWaitOptions, type WaitOptions } from '../base/clock.js';
 import { invalidArgument, type ShardsmithError } from '../base/errors.js';
-import type { CoderOptions } from '../coder/index.js';
+import { type CoderOptions, resolveCode } from '../coder/index.js';
 import { roundUp, stripeCapacity } from '../format/layout.js';
 import { describeGroup } from '../stripe/group.js';
 import type { TargetOptions } from '../targets/open.js';
@@ -71,10 +71,6 @@ export interface StoreOptions extends Partial<Limits>, WaitOptions, CoderOptions
   openTarget?: (location: string) => Target | undefined;
 }
 
-export interface CallOptions {
-  signal?: AbortSignal;
-}
-
 export function checkChoice<T extends string>(argument: string, value: unknown, choices: readonly T[]): T {
   const choice = choices.find((candidate) => candidate === String(value).toLowerCase());
   if (choice) return choice;
@@ -100,10 +96,10 @@ export function resolveLimits(defaults: Limits, options: StoreOptions): Limits {
 
 export function resolvePolicy(defaults: PolicyOptions, options: PolicyOptions = {}): Policy {
   // A policy name such as RS-6-3-64k brings its own cell size.
-  const inheritedCellBytes = /k$/i.test(String(options.code).trim()) ? undefined : defaults.cellBytes;
+  const namedCellBytes = options.code === undefined ? undefined : resolveCode(options.code).cellBytes;
   const layout = describeGroup({
     code: options.code ?? defaults.code,
-    cellBytes: options.cellBytes ?? inheritedCellBytes,
+    cellBytes: options.cellBytes ?? namedCellBytes ?? defaults.cellBytes,
   });
   const groupBytes = options.groupBytes ?? defaults.groupBytes ?? layout.dataShards * DEFAULT_SHARD_BYTES;
   const type = options.storageType ?? defaults.storageType;

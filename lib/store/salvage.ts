@@ -1,4 +1,5 @@
 import { ShardsmithError, throwIfAborted } from '../base/errors.js';
+import { forEachInLanes } from '../base/lanes.js';
 import type { SealedGroup } from '../format/footer.js';
 import { coderOf, describeGroup } from '../stripe/group.js';
 import { type Claim, probeShard } from '../stripe/probe.js';
@@ -9,7 +10,6 @@ import type { Transaction } from './catalog/database.js';
 import { insertGroup } from './catalog/groups.js';
 import type { ShardRow } from './catalog/schema.js';
 import { writeSetting } from './catalog/settings.js';
-import { inLanes } from './context.js';
 import { assemble, chooseVersion, type Piece, type Version } from './decisions/salvage.js';
 import { givesAllData } from './decisions/tolerance.js';
 import { decodeLabel, encodeLabel, generationOf, shardName } from './labels.js';
@@ -28,8 +28,10 @@ import { type Candidate, wrongTarget } from './targets/membership.js';
 
 const PROBES_AT_ONCE = 8;
 
+/** Where the shards are. The policy and the limits come from the targets. */
 export type SalvageOptions = Omit<CreateStoreOptions, keyof PolicyOptions>;
 
+/** What `salvageStore` brought back, and what it could not. */
 export interface SalvageResult {
   objects: number;
   bytes: number;
@@ -115,23 +117,20 @@ async function findGroups(members: readonly Member[], options: StoreOptions) {
   const search = async ({ target, marker }: Member) => {
     const names = (await listNames(target, undefined, options)).filter((name) => generationOf(name) !== undefined);
     shardsSeen += names.length;
-    const waiting = names.values();
-    await inLanes(PROBES_AT_ONCE, async () => {
-      for (const name of waiting) {
-        const probe = await probeShard({ target, name }, options).catch((error) => {
-          // One bad file is a lost shard. A target that has stopped answering would cost all the rest.
-          if (error.code !== 'ERR_IO' && error.code !== 'ERR_NOT_FOUND') throw error;
-        });
-        for (const claim of probe?.claims ?? []) {
-          const place = {
-            group_id: claim.group.id,
-            shard: claim.index,
-            generation: generationOf(name)!,
-            target_id: marker.id,
-          };
-          const row: ShardRow = { ...place, state: claim.isFrameIntact ? 'current' : 'damaged' };
-          if (shardName(row) === name) sightings.push({ claim, row });
-        }
+    await forEachInLanes(names, PROBES_AT_ONCE, async (name) => {
+      const probe = await probeShard({ target, name }, options).catch((error) => {
+        // One bad file is a lost shard. A target that has stopped answering would cost all the rest.
+        if (error.code !== 'ERR_IO' && error.code !== 'ERR_NOT_FOUND') throw error;
+      });
+      for (const claim of probe?.claims ?? []) {
+        const place = {
+          group_id: claim.group.id,
+          shard: claim.index,
+          generation: generationOf(name)!,
+          target_id: marker.id,
+        };
+        const row: ShardRow = { ...place, state: claim.isFrameIntact ? 'current' : 'damaged' };
+        if (shardName(row) === name) sightings.push({ claim, row });
       }
     });
   };

@@ -1,12 +1,11 @@
 import type { Readable } from 'node:stream';
 import { types } from 'node:util';
-import { checkInteger } from '../base/arguments.js';
-import { totalBytes } from '../base/buffers.js';
-import { checkWaitOptions, systemClock } from '../base/clock.js';
+import { checkFlag, checkInteger } from '../base/arguments.js';
+import { type CallOptions, checkWaitOptions, systemClock } from '../base/clock.js';
 import { invalidArgument, ShardsmithError, throwIfAborted, toShardsmithError } from '../base/errors.js';
 import { copyingStream } from '../base/streams.js';
 import { holdErrors, type Input, type InputSource, openInput } from '../files/input.js';
-import { checkSink, type OutputOptions, type OutputSink, writeOutput } from '../files/output.js';
+import { checkSink, type OutputOptions, type OutputSink, withProgress, writeOutput } from '../files/output.js';
 import type { PassOptions } from '../repair/pacer.js';
 import { type RangeOptions, resolveRange } from '../stripe/striped-reader.js';
 import { TargetHealth } from '../stripe/target-health.js';
@@ -23,7 +22,6 @@ import { ObjectReader } from './objects/reader.js';
 import { forceRecovery } from './objects/recovery.js';
 import { ObjectWriter } from './objects/writer.js';
 import {
-  type CallOptions,
   checkBackground,
   type PolicyOptions,
   resolveLimits,
@@ -36,7 +34,8 @@ import * as membership from './targets/membership.js';
 import { TargetPool } from './targets/pool.js';
 import { Turns } from './turns.js';
 import { keepClean, keepHealing } from './upkeep/background.js';
-import { type CleanUpOptions, type CleanUpResult, cleanUp } from './upkeep/clean-up.js';
+import { type CleanUpResult, cleanUp } from './upkeep/clean-up.js';
+import type { CleanUpOptions } from './upkeep/collect.js';
 import { type HealOptions, type HealResult, heal } from './upkeep/heal.js';
 import { type ScrubOptions, type ScrubResult, scrub } from './upkeep/scrub.js';
 import { type StoreStatus, status } from './upkeep/status.js';
@@ -46,17 +45,22 @@ const CALLS_AT_ONCE = 16;
 const DEFAULT_PAGE_OBJECTS = 1000;
 const MOST_PAGE_OBJECTS = 10_000;
 
+/** The policy of a new object, where it is not the store's. */
 export interface WriteOptions extends PolicyOptions, CallOptions {}
 
+/** For `put` and `putFile`. */
 export interface PutOptions extends WriteOptions, Pick<PassOptions, 'onProgress'> {}
 
+/** For `append`. An object that exists keeps its policy. */
 export interface AppendOptions extends WriteOptions {
   /** Start the object if there is none. Only then do the policy options apply. */
   create?: boolean;
 }
 
+/** Which bytes `getFile` reads, and whether it may replace a file. */
 export interface GetFileOptions extends RangeOptions, OutputOptions, Pick<PassOptions, 'onProgress'> {}
 
+/** Which page `list` gives. */
 export interface ListOptions extends CallOptions {
   prefix?: string;
   /** Start after this key: the `next` of the page before. */
@@ -65,6 +69,7 @@ export interface ListOptions extends CallOptions {
   limit?: number;
 }
 
+/** One page of a listing. */
 export interface ObjectPage {
   /** In the order of their keys' UTF-8 bytes. */
   objects: ObjectInfo[];
@@ -135,14 +140,7 @@ export class Store {
     return this.call(options, async (signal) => {
       const reader = await ObjectReader.open(this.context, keyBytes(key), options);
       const { from, to } = resolveRange(options, reader.length);
-      async function* produce(signal?: AbortSignal) {
-        let bytes = 0;
-        for await (const views of reader.chunks({ ...options, signal })) {
-          yield views;
-          bytes += totalBytes(views);
-          options.onProgress?.({ bytes, totalBytes: to - from });
-        }
-      }
+      const produce = withProgress((signal) => reader.chunks({ ...options, signal }), to - from, options.onProgress);
       await writeOutput(output, produce, { force: options.force, signal });
       return { length: to - from };
     });
@@ -202,8 +200,9 @@ export class Store {
   /** Takes the key's lease, to write on at the object's end. */
   append(key: string, options: AppendOptions = {}): Promise<ObjectWriter> {
     return this.startWriter(key, options, async ({ db }, bytes) => {
+      const mayCreate = checkFlag('create', options.create ?? false);
       const object = await findObject(db, bytes);
-      if (!object && !options.create) throw noSuchObject(bytes);
+      if (!object && !mayCreate) throw noSuchObject(bytes);
       return object ?? {};
     });
   }

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { systemClock } from '../../lib/base/clock.js';
 import { loadDependency } from '../../lib/store/catalog/database.js';
 import { claimJob, finishJob, queueJobs } from '../../lib/store/catalog/jobs.js';
 import { MIGRATIONS } from '../../lib/store/catalog/schema.js';
@@ -147,6 +148,22 @@ test('a run of calls on SQLite lets timers fire', async () => {
   });
   for (let calls = 0; !hasFired && calls < 20_000; calls++) await store.list();
   expect(hasFired).toBe(true);
+});
+
+test("a writer keeps asking often for SQLite's lock, however long it has waited", async () => {
+  const pauses = [];
+  const schedule = (delayMs, callback) => {
+    if (delayMs < 1000) pauses.push(delayMs);
+    return systemClock.schedule(delayMs, callback);
+  };
+  const { store, location } = await newStore('sqlite', { count: 1, clock: { ...systemClock, schedule } });
+  let deleted;
+  await (await databaseAt(location)).write(async () => {
+    deleted = store.delete('k');
+    await vi.waitUntil(() => pauses.length > 20, { timeout: 30_000 });
+  });
+  expect(await deleted).toBe(false);
+  expect(Math.max(...pauses)).toBeLessThanOrEqual(25);
 });
 
 test('a file that is no catalog is ERR_CORRUPT', async () => {

@@ -1,4 +1,4 @@
-import { createReadStream, createWriteStream, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createReadStream, createWriteStream, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -182,6 +182,18 @@ onEachDatabase((database) => {
     expect((await store.stat('RS-6-3-4k')).code).toBe('rs-6-3');
   });
 
+  test('a cell size in the name of a code counts, however it is spelled', async () => {
+    const { store, disks } = await newStore(database, { count: 1, cellBytes: 16 });
+    const sizesWith = async (code) => {
+      await store.put('k', seededBytes('cells', STRIPE), { code, groupBytes: 2 ** 20 });
+      await store.cleanUp({ deleteGraceMs: 0 });
+      return shardFiles(...disks).reduce((sum, path) => sum + statSync(path).size, 0);
+    };
+    const named = await sizesWith('RS-6-3-64k');
+    expect(await sizesWith('rs-6-3-64KiB')).toBe(named);
+    expect(await sizesWith('rs-6-3')).toBeGreaterThan(named);
+  });
+
   test('closing stops running calls, frees leases, and refuses new calls', async () => {
     const { store, reopen } = await newStore(database);
     const writer = await store.create('log');
@@ -206,6 +218,8 @@ onEachDatabase((database) => {
   });
 
   test('options of the wrong kind are refused at once', async () => {
+    const { store } = await newStore(database, { count: 1 });
+    await expect(store.append('k', { create: 'false' })).rejects.toMatchObject(withCode('ERR_INVALID_ARGUMENT'));
     for (const options of [{ onError: 'log' }, { openTarget: {} }, { background: 'always' }]) {
       await expect(createStore(newCatalogLocation(database), options)).rejects.toMatchObject(
         withCode('ERR_INVALID_ARGUMENT'),

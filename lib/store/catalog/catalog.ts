@@ -5,7 +5,6 @@ import type { Database, Transaction } from './database.js';
 import type { Db } from './schema.js';
 
 const CATALOG_TIMEOUT_MS = 20_000;
-const LONGEST_PAUSE_MS = 250;
 /** Far longer than any transaction is retried for. */
 const RECEIPTS_KEPT_MS = 10 * 60_000;
 
@@ -64,7 +63,11 @@ export class Catalog {
   private async retry<T>(attempt: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const { clock } = this;
     const endMs = clock.now() + this.timeoutMs;
-    for (let pauseMs = 1, timeoutMs = this.timeoutMs; ; pauseMs = Math.min(1.3 * pauseMs, LONGEST_PAUSE_MS)) {
+    for (
+      let pauseMs = 1, timeoutMs = this.timeoutMs;
+      ;
+      pauseMs = Math.min(1.3 * pauseMs, this.database.longestPauseMs)
+    ) {
       throwIfAborted(signal);
       try {
         return await withDeadline(attempt(), `the catalog at ${this.database.location}`, { timeoutMs, clock });

@@ -16,6 +16,8 @@ export interface Database {
   readonly directory?: string;
   /** Whether a transaction that reports an error may have committed. */
   readonly losesReplies: boolean;
+  /** Between tries, while it is busy or away. */
+  readonly longestPauseMs: number;
   /** Sees one snapshot. */
   read<T>(work: (db: Db) => Promise<T>): Promise<T>;
   /** Runs alone among all writing transactions on this catalog, in any process. */

@@ -37,6 +37,7 @@ export function openPostgres(url: string, timeoutMs: number): Database {
   return {
     location,
     losesReplies: true,
+    longestPauseMs: 250,
     read: (work) =>
       transaction().setIsolationLevel('repeatable read').setAccessMode('read only').execute(work).catch(rethrow),
     write: (work) =>

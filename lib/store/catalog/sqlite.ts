@@ -13,7 +13,7 @@ type Driver = typeof import('@photostructure/sqlite');
 
 const CATALOG_FILE = 'catalog.sqlite';
 const STATEMENTS_KEPT = 256;
-const LONGEST_RUN_MS = 5;
+const TRANSACTIONS_IN_A_RUN = 16;
 
 /** By primary result code: https://sqlite.org/rescode.html */
 const ERROR_CODES: Record<number, ErrorCode> = {
@@ -37,15 +37,12 @@ export async function openSqlite(location: string, mayCreate: boolean): Promise<
   const kysely = new Kysely<Tables>({ dialect });
   // Kysely's own queue wakes every waiter at every turn.
   const turns = new Turns(1);
-  let yieldedMs = performance.now();
+  let transactions = 0;
   const transact = <T>(begin: string, work: (db: Db) => Promise<T>) =>
     turns
       .take(async () => {
         // The driver is synchronous, so a run of transactions would starve timers, and with them lease renewals.
-        if (performance.now() - yieldedMs > LONGEST_RUN_MS) {
-          await setImmediate();
-          yieldedMs = performance.now();
-        }
+        if (++transactions % TRANSACTIONS_IN_A_RUN === 0) await setImmediate();
         return kysely.connection().execute((db) => inTransaction(db, begin, work));
       })
       .catch((error) => Promise.reject(typed(error, path)));
@@ -54,6 +51,8 @@ export async function openSqlite(location: string, mayCreate: boolean): Promise<
     location: directory,
     directory,
     losesReplies: false,
+    // The lock has no queue, so a process that asks seldom would starve behind a busy one.
+    longestPauseMs: 25,
     read: (work) => transact('begin', work),
     // A plain `begin` could not wait for the lock once it had read.
     write: (work) =>

@@ -1,4 +1,5 @@
-import { ShardsmithError, throwIfAborted } from '../../base/errors.js';
+import { checkSameLength } from '../../base/arguments.js';
+import { throwIfAborted } from '../../base/errors.js';
 import type { Transaction } from '../catalog/database.js';
 import { retireStrays } from '../catalog/groups.js';
 import { releaseLease, updateLease } from '../catalog/leases.js';
@@ -40,8 +41,7 @@ export class GroupChain {
     throwIfAborted(this.lease.signal);
     for (let at = 0; at < length; ) {
       const { writer } = await this.current();
-      if (bytes.length !== length)
-        throw new ShardsmithError('ERR_INVALID_ARGUMENT', 'the input was detached or resized');
+      checkSameLength('the input', bytes, length);
       const piece = bytes.subarray(at, at + this.groupBytes - writer.length);
       at += piece.length;
       await writer.write(piece);

@@ -1,6 +1,7 @@
 import { constants } from 'node:buffer';
 import type { Readable } from 'node:stream';
 import { totalBytes } from '../../base/buffers.js';
+import type { CallOptions } from '../../base/clock.js';
 import { hasCode, invalidArgument, ShardsmithError, throwIfAborted } from '../../base/errors.js';
 import { copyingStream } from '../../base/streams.js';
 import type { ShardFailure } from '../../stripe/shard-upload.js';
@@ -10,7 +11,6 @@ import { findGroup, type Group, isReadable } from '../catalog/groups.js';
 import { getObject, groupsFrom } from '../catalog/objects.js';
 import { type Context, linkedController } from '../context.js';
 import { quote } from '../keys.js';
-import type { CallOptions } from '../options.js';
 import { damageListeners } from '../upkeep/damage.js';
 import { describeObject, type ObjectInfo } from './info.js';
 

@@ -1,10 +1,9 @@
 import type { ShardsmithError } from '../../base/errors.js';
 import type { Context } from '../context.js';
 import { recoverOverdue } from '../objects/recovery.js';
-import { type CollectOptions, collectGarbage } from './collect.js';
+import { type CleanUpOptions, collectGarbage } from './collect.js';
 
-export type CleanUpOptions = CollectOptions;
-
+/** What `cleanUp` did. */
 export interface CleanUpResult {
   /** Keys whose writers were past the hard limit. */
   recovered: string[];

@@ -1,27 +1,29 @@
 import type { ExpressionBuilder } from 'kysely';
 import { checkInteger } from '../../base/arguments.js';
+import type { CallOptions } from '../../base/clock.js';
 import { type ShardsmithError, throwIfAborted, toShardsmithError } from '../../base/errors.js';
+import { inLanes } from '../../base/lanes.js';
 import { deleteName } from '../../stripe/target-calls.js';
 import { dropOldReceipts } from '../catalog/catalog.js';
 import type { Transaction } from '../catalog/database.js';
 import { addGarbage } from '../catalog/groups.js';
 import type { Db, Tables, TargetRow } from '../catalog/schema.js';
-import { type Context, inLanes } from '../context.js';
-import type { CallOptions } from '../options.js';
+import type { Context } from '../context.js';
 
 const GROUPS_AT_ONCE = 32;
 const NAMES_AT_ONCE = 128;
 const DELETES_AT_ONCE = 4;
 
-export interface CollectOptions extends CallOptions {
-  /** For this run only. */
+/** Settings of one run of `cleanUp`. */
+export interface CleanUpOptions extends CallOptions {
+  /** Free what has been dead for this long. Default: the store's limit. */
   deleteGraceMs?: number;
 }
 
 /** Deletes what has been dead for longer than the grace period. Returns how many shards that was. */
 export async function collectGarbage(
   context: Context,
-  { signal, deleteGraceMs = context.limits.deleteGraceMs }: CollectOptions,
+  { signal, deleteGraceMs = context.limits.deleteGraceMs }: CleanUpOptions,
   onError: (error: ShardsmithError) => void,
 ): Promise<number> {
   const { catalog } = context;

@@ -1,12 +1,13 @@
 import { checkInteger } from '../../base/arguments.js';
 import { sleep } from '../../base/clock.js';
 import { hasCode, type ShardsmithError, toShardsmithError } from '../../base/errors.js';
+import { inLanes } from '../../base/lanes.js';
 import { isAnyRepairClaimed, requeueJobs } from '../catalog/jobs.js';
-import { type Context, inLanes } from '../context.js';
+import type { Context } from '../context.js';
 import { describeTarget } from '../targets/membership.js';
 import { Topology } from '../targets/topology.js';
-import { type CleanUpOptions, type CleanUpResult, cleanUp } from './clean-up.js';
-import { collectGarbage } from './collect.js';
+import { type CleanUpResult, cleanUp } from './clean-up.js';
+import { type CleanUpOptions, collectGarbage } from './collect.js';
 import { type JobOptions, runJobs } from './jobs.js';
 import { explainFaults, type GroupProblem, problemOf } from './repair.js';
 import { queueRepairs } from './survey.js';
@@ -15,11 +16,13 @@ const REPAIRS_AT_ONCE = 4;
 const POLL_MS = 200;
 const JOBS_AT_ONCE = 1000;
 
+/** Settings of one run of `heal`. */
 export interface HealOptions extends CleanUpOptions {
   /** Limits the bytes that rebuilds read, and those that they write. */
   bytesPerSecond?: number;
 }
 
+/** What `heal` did, and what is still wrong. */
 export interface HealResult extends CleanUpResult {
   shardsRebuilt: number;
   bytesRead: number;

@@ -1,11 +1,11 @@
-import { checkInteger } from '../../base/arguments.js';
+import { checkFlag, checkInteger } from '../../base/arguments.js';
+import type { CallOptions } from '../../base/clock.js';
 import { ShardsmithError } from '../../base/errors.js';
 import { allShards } from '../../format/layout.js';
 import { checkShards } from '../../repair/check.js';
 import { findGroup, type Group, groupsAfter, needsUpkeep } from '../catalog/groups.js';
 import { readSetting, writeSetting } from '../catalog/settings.js';
 import type { Context } from '../context.js';
-import type { CallOptions } from '../options.js';
 import { Topology } from '../targets/topology.js';
 import { reportDamage } from './damage.js';
 import { examineShards } from './examine.js';
@@ -14,6 +14,7 @@ import { type GroupProblem, problemOf } from './repair.js';
 const GROUPS_AT_ONCE = 64;
 const SAVE_EVERY_MS = 1000;
 
+/** How fast and how far one run of `scrub` goes. */
 export interface ScrubOptions extends CallOptions {
   /** Limits the bytes read. Default: no limit. */
   bytesPerSecond?: number;
@@ -24,6 +25,7 @@ export interface ScrubOptions extends CallOptions {
   onProgress?: (progress: { bytes: number; totalBytes: undefined }) => void;
 }
 
+/** What one run of `scrub` found. */
 export interface ScrubResult {
   /** Of the groups that this run checked. */
   status: 'healthy' | 'damaged' | 'unrecoverable';
@@ -41,10 +43,12 @@ export interface ScrubResult {
 /** Reads every span of every live group, and queues what is damaged. The catalog keeps its place. */
 export async function scrub(context: Context, options: ScrubOptions): Promise<ScrubResult> {
   const { catalog, io } = context;
-  const { signal, restart, bytesPerSecond, onProgress } = options;
+  const { signal, restart = false, bytesPerSecond, onProgress } = options;
   const maxBytes = options.maxBytes === undefined ? Infinity : checkInteger('maxBytes', options.maxBytes, 1);
   if (bytesPerSecond !== undefined) checkInteger('bytesPerSecond', bytesPerSecond, 1);
-  let cursor = restart ? '' : ((await catalog.read((db) => readSetting<string>(db, 'scrub'), signal)) ?? '');
+  let cursor = checkFlag('restart', restart)
+    ? ''
+    : ((await catalog.read((db) => readSetting<string>(db, 'scrub'), signal)) ?? '');
   const progress = { groupsChecked: 0, bytesRead: 0, wasResumed: cursor !== '', isComplete: false };
   const damaged: GroupProblem[] = [];
   const unrecoverable: GroupProblem[] = [];

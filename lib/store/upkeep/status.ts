@@ -23,6 +23,7 @@ export interface Tolerance {
   domains: number;
 }
 
+/** A target, as it answered just now. */
 export interface TargetStatus extends TargetInfo {
   condition: Condition;
   /** Why it is not up. */
@@ -34,6 +35,7 @@ export interface TargetStatus extends TargetInfo {
   unknownShards: string[];
 }
 
+/** How a store stands. Corruption that no read or scrub has met is not known to it. */
 export interface StoreStatus {
   id: string;
   location: string;
