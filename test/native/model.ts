@@ -1,6 +1,6 @@
 // Arithmetic plain enough to check by eye, which shares nothing with the addon.
 
-export function gfMultiply(a, b) {
+function gfMultiply(a, b) {
   let product = 0;
   for (; b > 0; b >>= 1, a = (a << 1) ^ (a & 0x80 ? 0x11d : 0)) if (b & 1) product ^= a;
   return product;
