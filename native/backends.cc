@@ -13,7 +13,6 @@ namespace shardsmith {
 
 extern const Kernels kGfni512Kernels, kGfni256Kernels, kAvx512Kernels, kAvx2Kernels;
 extern const Kernels kNeonSha3Kernels, kNeonKernels;
-extern const Kernels kIsalKernels;
 
 namespace {
 

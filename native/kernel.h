@@ -61,4 +61,6 @@ struct Kernels {
   Crc32c crc32c;
 };
 
+extern const Kernels kIsalKernels;
+
 }  // namespace shardsmith

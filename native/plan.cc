@@ -105,9 +105,15 @@ Plan::Plan(const Matrix& matrix, size_t parts, const Kernels& kernels)
   }
   weight_ = std::max(weight_, isSummed.size());
   stripBytes_ = std::max<size_t>(1, kWorkingSetBytes / matrix.columns / kStripUnitBytes) * kStripUnitBytes;
+  // With one input there is little to do but store, and ISA-L's GFNI loop does that a tenth faster.
+  if (matrix.columns == 1 && kernels.form == FactorForm::kBitMatrix) {
+    isalPlan_ = std::make_unique<Plan>(matrix, parts, kIsalKernels);
+    memoryBytes_ += isalPlan_->memoryBytes();
+  }
 }
 
 void Plan::apply(const Strip& whole) const {
+  if (isalPlan_ && !whole.crcs && !whole.accumulate && !whole.isLarge) return isalPlan_->apply(whole);
   if (steps_.size() <= 1) return applyPasses(whole);
   Strip strip = whole;
   for (size_t at = 0; at < whole.bytes; at += stripBytes_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "kernel.h"
@@ -36,8 +37,9 @@ class Plan {
   size_t parts_;
   Crc32c crc32c_;
   std::vector<Step> steps_;
-  Indexes zeroSlots_;      // Outputs that no pass writes.
-  Indexes unsummedSlots_;  // Inputs and outputs that no pass checksums.
+  Indexes zeroSlots_;                     // Outputs that no pass writes.
+  Indexes unsummedSlots_;                 // Inputs and outputs that no pass checksums.
+  std::unique_ptr<const Plan> isalPlan_;  // For a shape at which ISA-L's plain product is faster.
   size_t stripBytes_;
   size_t weight_ = 1;
   size_t memoryBytes_ = sizeof(Plan);

@@ -73,7 +73,7 @@ export const suite: Suite = {
         const { job, ...steps } = scriptOf(tool);
         return job ? [{ ...tool, trial: timedShell({ job, ...steps }, join(scratch, tool.name), PROGRAMS) }] : [];
       });
-      return context.race(entrants, { rounds: quick ? 2 : 5, roundMs: 0 });
+      return context.race(entrants, { rounds: quick ? 2 : 10, roundMs: 0 });
     };
     const encode = await race((tool) => ({ before: 'rm -rf set; mkdir set; ln -f ../input .', job: tool.encode }));
     const verify = await race((tool) => ({ job: tool.verify }));
