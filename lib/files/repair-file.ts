@@ -81,7 +81,9 @@ export async function repairFile(shards: Locations, options: RepairFileOptions =
     const message = `rebuilt ${result.shardsRebuilt} of ${homes.length} shards, but not ${failed}: ${cause.message}`;
     throw new ShardsmithError(cause.code === 'ERR_EXISTS' ? 'ERR_IO' : cause.code, message, { result }, { cause });
   }
-  await deleteLeftovers([...new Set(homes.map(({ target }) => target))], finding.set ?? group.id, options);
+  // A killed repair may have left files beside shards that it did finish. Later stages may be a running write's.
+  const holders = new Set([...homes, ...finding.copies.map(({ place }) => place)].map(({ target }) => target));
+  await deleteLeftovers([...holders], finding.set ?? group.id, options, finding.stage);
   return result;
 }
 

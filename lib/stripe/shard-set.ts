@@ -181,11 +181,20 @@ async function listSet(target: Target, set: string, options: WaitOptions): Promi
     .map((name) => ({ target, name }));
 }
 
-/** Deletes what killed writers of a set left half done. It is only tidying, so a failure is ignored. */
-export async function deleteLeftovers(targets: readonly Target[], set: string, options: WaitOptions): Promise<void> {
+/** Deletes what killed writers of a set left half done, up to a stage. It is only tidying, so a failure is ignored. */
+export async function deleteLeftovers(
+  targets: readonly Target[],
+  set: string,
+  options: WaitOptions,
+  lastStage = Infinity,
+): Promise<void> {
+  const isLeftover = ({ name }: ShardPlace) => {
+    const meant = nameOfPartial(name);
+    return meant !== undefined && parseShardName(meant)!.stage <= lastStage;
+  };
   await Promise.allSettled(
     targets.map(async (target) => {
-      const leftovers = (await listSet(target, set, options)).filter(({ name }) => nameOfPartial(name));
+      const leftovers = (await listSet(target, set, options)).filter(isLeftover);
       for (const { name } of leftovers) await deleteName(target, name, options);
     }),
   );

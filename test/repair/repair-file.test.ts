@@ -150,3 +150,11 @@ test('two repairs at once lose nothing', async () => {
     expect(snapshot(directory)).toEqual(healthy);
   }
 });
+
+test("a killed repair's leftovers go even if nothing is left to rebuild, but not those of a replacing write", async () => {
+  const { directory, paths, healthy } = await healthySet();
+  const [leftover, staged] = ['file.bin.00.shard.0123abcd.partial', 'file.bin.00.shard.1.staged.0123abcd.partial'];
+  for (const name of [leftover, staged]) copyFileSync(paths[0], join(directory, name));
+  expect((await repairFile(directory)).shardsRebuilt).toBe(0);
+  expect(snapshot(directory)).toEqual({ ...healthy, [staged]: healthy['file.bin.00.shard'] });
+});
