@@ -4,6 +4,9 @@ import { createStoreIn, openStoreIn, withDatabase } from '../../lib/store/open.j
 import { seededBytes } from '../support/bytes.js';
 import { Process, World } from '../support/simulation.js';
 import { newCatalogLocation, onEachDatabase } from '../support/stores.js';
+import { stopRealTimeInTests } from '../support/virtual-clock.js';
+
+stopRealTimeInTests();
 
 // Ids decide placement, so they too must follow from the seed.
 const ids = vi.hoisted(() => ({ next: 0 }));

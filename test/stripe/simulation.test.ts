@@ -11,7 +11,9 @@ import { seededBytes } from '../support/bytes.js';
 import { never, systemError } from '../support/faulty-target.js';
 import { readAllFrom, shardIn, targetsFor, writeTo } from '../support/groups.js';
 import { seededRandom } from '../support/random.js';
-import { VirtualClock } from '../support/virtual-clock.js';
+import { stopRealTimeInTests, VirtualClock } from '../support/virtual-clock.js';
+
+stopRealTimeInTests();
 
 const CODES = [
   'rs-6-3',

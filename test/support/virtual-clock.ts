@@ -1,4 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
+import { beforeEach, vi } from 'vitest';
+
+/** Async coding yields after a millisecond of real time. Without that time, a seed gives the same run under any load. */
+export function stopRealTimeInTests() {
+  beforeEach(() => {
+    const spy = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+    return () => spy.mockRestore();
+  });
+}
 
 /** A clock that jumps to its next timer whenever nothing else is left to do. */
 export class VirtualClock {
